@@ -1,0 +1,53 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "gpudiag/model/logs.hpp"
+#include "gpudiag/model/probe_results.hpp"
+#include "gpudiag/model/timeline.hpp"
+
+namespace gpudiag {
+
+/// One reason why a capture is not whole.
+struct CaptureGap {
+  std::string what;
+  std::string remedy;
+};
+
+/// How the evidence was gathered, and what it lacks.
+struct Capture {
+  std::vector<std::string> formats;
+  std::vector<CaptureGap> gaps;
+  std::map<std::string, std::size_t> skipped;  ///< Records left out, by reason.
+  std::map<std::string, std::size_t> repaired;
+  bool has_trace = false;
+  bool own_tracer = false;  ///< gpudiag recorded it, so the cost of tracing is known.
+  bool windowed = false;    ///< Recording began or ended while the program ran.
+};
+
+struct CommandRun {
+  std::vector<std::string> arguments;
+  std::optional<int> exit_status;
+  std::optional<int> signal;
+  bool timed_out = false;
+  bool interrupted = false;  ///< By the user, at the terminal.
+
+  bool failed() const { return timed_out || (!interrupted && (signal || exit_status.value_or(0) != 0)); }
+};
+
+/// All that is known. Every source fills this, and rules read nothing else.
+struct Evidence {
+  Timeline timeline;
+  Capture capture;
+  std::optional<CommandRun> command;
+  std::optional<Span> window;  ///< The part that the user asked about.
+  std::map<std::string, std::string> system;
+  Logs logs;
+  std::optional<DriverFailure> driver_failure;
+  std::optional<StreamsProbe> streams_probe;
+};
+
+}  // namespace gpudiag

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "gpudiag/model/time.hpp"
+
+namespace gpudiag {
+
+/// One run of trtexec. Times are means for one query.
+struct TrtexecRun {
+  std::string command;
+  std::optional<int> streams;
+  int batch = 1;  ///< Of an implicit batch, which trtexec counts into its throughput.
+  bool graph = false;
+  std::optional<double> throughput;
+  std::optional<Time> enqueue, compute, upload, download;
+  std::optional<Time> median_enqueue;  ///< TensorRT 7 prints no mean.
+  bool passed = false;
+  bool failed = false;
+  std::string error;  ///< Its first error line.
+
+  /// The share of the run's time that `part` of every query adds up to.
+  double share(std::optional<Time> part) const {
+    return seconds(part.value_or(0ns)) * throughput.value_or(0) / batch;
+  }
+  double enqueue_share() const { return share(enqueue ? enqueue : median_enqueue); }
+};
+
+/// One reading of one GPU by tegrastats or nvidia-smi.
+struct MonitorSample {
+  int gpu = 0;
+  std::optional<double> load;  ///< A fraction.
+  std::optional<double> clock_mhz, top_clock_mhz;
+  std::optional<double> memory_mib, total_memory_mib, swap_mib;
+  bool jetson = false;  ///< Its memory is the system's own.
+  std::vector<std::string> slowdowns;
+};
+
+struct GpuProcess {
+  std::string name;
+  bool computes = false;
+};
+
+/// A clock that the board scales with its load unless it is locked.
+struct ScaledClock {
+  std::string name;
+  double min_mhz = 0, max_mhz = 0, current_mhz = 0;
+  bool locked = false;
+};
+
+struct Logs {
+  std::vector<TrtexecRun> trtexec;
+  std::vector<MonitorSample> samples;
+  std::optional<std::vector<GpuProcess>>
+      processes;  ///< None if no list was given, or if this platform's is never filled.
+  std::vector<ScaledClock> clocks;
+};
+
+}  // namespace gpudiag

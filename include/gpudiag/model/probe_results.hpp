@@ -1,0 +1,48 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "gpudiag/model/time.hpp"
+
+namespace gpudiag {
+
+/// Why the CUDA driver could not be used.
+struct DriverFailure {
+  enum class Cause { no_driver, no_tool, stub, mismatch, hidden, no_access, wrong_result, other };
+  Cause cause = Cause::other;
+  std::string message;
+};
+
+/// What the streams probe measured on one GPU.
+struct StreamsMeasurement {
+  /// The same kernels spread over `streams` streams, against all of them on one.
+  struct Scaling {
+    int streams = 0;
+    double small_speedup = 0;
+    double filling_speedup = 0;
+    double concurrency = 0;  ///< Of the small kernels.
+  };
+  /// One direction of copying.
+  struct Link {
+    double pinned_bytes_per_s = 0;
+    double pageable_bytes_per_s = 0;
+    double overlap = 0;  ///< The fraction of a copy's time that was hidden behind a kernel.
+  };
+
+  int ordinal = 0;
+  std::vector<Scaling> scaling;
+  Link upload;
+  Link download;
+  Time launch{};
+  bool stable = true;
+};
+
+struct StreamsProbe {
+  int streams = 0;  ///< The count that the metrics are for.
+  bool launch_blocking = false;
+  std::vector<StreamsMeasurement> gpus;
+  std::vector<std::string> skipped;  ///< Why a GPU was left out.
+};
+
+}  // namespace gpudiag

@@ -1,0 +1,122 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "gpudiag/model/evidence.hpp"
+
+namespace gpudiag {
+
+/// A number, truth value or text in a report.
+struct Value {
+  template <typename T, std::enable_if_t<std::is_integral_v<T>, int> = 0>
+  Value(T number) : held(static_cast<std::int64_t>(number)) {}
+  Value(bool truth) : held(truth) {}
+  Value(double number) : held(number) {}
+  Value(Time time) : held(seconds(time)) {}
+  Value(std::string text) : held(std::move(text)) {}
+  Value(const char* text) : held(std::string(text)) {}
+
+  std::optional<double> number() const {
+    if (const auto* whole = std::get_if<std::int64_t>(&held)) return static_cast<double>(*whole);
+    if (const auto* real = std::get_if<double>(&held)) return *real;
+    return std::nullopt;
+  }
+
+  std::variant<bool, std::int64_t, double, std::string> held;
+};
+
+/// Named values, in the order in which they were added.
+using Fields = std::vector<std::pair<std::string, Value>>;
+
+inline const Value* find_field(const Fields& fields, std::string_view name) {
+  for (const auto& [key, value] : fields) {
+    if (key == name) return &value;
+  }
+  return nullptr;
+}
+
+enum class Severity { error, warning, info };
+
+/// What a replay predicts for a fix.
+struct Saving {
+  Time time{};
+  Time of{};  ///< The length of the phase.
+  bool upper_bound = false;
+
+  double share() const { return fraction(time, of); }
+  double speedup() const { return fraction(of, of - time); }
+};
+
+struct Finding {
+  std::string id;
+  Severity severity = Severity::info;
+  std::string summary;
+  std::string fix;
+  std::string headline;  ///< For the verdict, if this finding comes first. If empty, the summary serves.
+  std::optional<Saving> saving;
+  Time weight{};  ///< Ranks it: the replay's saving, even where that is too unsure to give.
+  std::vector<std::string> needs;
+  std::vector<Site> sites;
+  Fields evidence;
+};
+
+/// Rows of values for programs, and the same rows as text for people.
+struct Table {
+  std::string key;
+  std::vector<std::string> headings;
+  std::vector<Fields> rows;
+  std::vector<std::vector<std::string>> cells;
+  std::size_t shown = 4;  ///< Rows that a terminal has room for.
+};
+
+/// One step of the loop, with a row for each stream.
+struct Picture {
+  struct Row {
+    std::string label;
+    std::vector<Span> kernels;  ///< From the step's start.
+    std::vector<Span> copies;
+  };
+  std::string caption;
+  Time length{};
+  std::vector<Row> rows;
+};
+
+struct GateResult {
+  std::string gate;
+  bool passed = false;
+  std::string reason;
+};
+
+enum class Question { all, warmup, streams, skew, usage };
+
+struct Source {
+  std::string kind;  ///< "command", "files", "probe" or "demo".
+  std::vector<std::string> files;
+};
+
+struct Report {
+  Question question = Question::all;
+  Source source;
+  std::optional<CommandRun> command;
+  std::string verdict;
+  std::vector<Finding> findings;
+  Fields metrics;
+  Fields system;
+  std::vector<Device> devices;
+  Capture capture;
+  bool complete = true;
+  std::string limit;  ///< "compute", "copies" or "host"; empty if unknown.
+  std::vector<Table> tables;
+  std::optional<Picture> picture;
+  std::vector<std::string> notes;
+  std::vector<GateResult> gates;
+};
+
+}  // namespace gpudiag

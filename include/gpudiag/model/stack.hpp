@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "gpudiag/model/timeline.hpp"
+
+namespace gpudiag {
+
+struct StackFrame : Site {
+  std::string module;  ///< The executable or library; empty for a Python frame.
+  bool python = false;
+};
+
+/// The frame that the user would edit: the innermost that is not CUDA's, a framework's or the compiler's own.
+/// `stack` has its innermost frame first.
+std::optional<Site> choose_site(const std::vector<StackFrame>& stack);
+
+/// Whether this Python file belongs to an installed package or to Python itself.
+bool is_library_script(std::string_view file);
+
+/// The readable form of a mangled C++ name; any other name is left as it is.
+std::string demangled(const std::string& name);
+
+}  // namespace gpudiag

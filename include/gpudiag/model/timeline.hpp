@@ -1,0 +1,151 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "gpudiag/model/call_kind.hpp"
+#include "gpudiag/model/strings.hpp"
+#include "gpudiag/model/time.hpp"
+
+namespace gpudiag {
+
+/// A row of one of the timeline's tables.
+using Index = std::uint32_t;
+inline constexpr Index none = std::numeric_limits<Index>::max();
+
+template <typename Table>
+Index rows(const Table& table) {
+  return static_cast<Index>(table.size());
+}
+
+/// A limit of 0 is one that the source does not give.
+struct Device {
+  int ordinal = 0;
+  std::string name;
+  std::string uuid;
+  int major = 0;
+  int minor = 0;
+  int sms = 0;
+  int warps_per_sm = 0;
+  int blocks_per_sm = 0;
+  int registers_per_sm = 0;
+  int shared_per_sm = 0;
+  std::uint64_t memory = 0;
+};
+
+struct Process {
+  std::int64_t pid = 0;
+  std::optional<int> rank;
+
+  std::map<std::string, std::string> environment;
+  bool pytorch = false;
+};
+
+struct Thread {
+  Index process = none;
+  std::int64_t id = 0;
+};
+
+struct Context {
+  Index process = none;
+  Index device = none;
+};
+
+enum class StreamKind : std::uint8_t { unknown, blocking, non_blocking, legacy_default };
+
+struct Stream {
+  Index context = none;
+  std::int64_t id = 0;
+  StreamKind kind = StreamKind::unknown;
+};
+
+/// A place in the user's program. `file` is empty and `line` 0 where they are not known.
+struct Site {
+  std::string function;
+  std::string file;
+  int line = 0;
+};
+
+/// A kernel with the shape of its launch. 0 is unknown.
+struct Kernel {
+  StringId name = 0;
+  std::uint64_t blocks = 0;
+  std::uint32_t threads = 0;
+  std::uint32_t registers = 0;
+  std::uint32_t shared = 0;
+};
+
+/// One call of the CUDA runtime or driver.
+struct Call : Span {
+  StringId name = 0;
+  Index thread = none;
+  Index stream = none;  ///< The stream that it works on or waits for; for a device sync, any of that context.
+  Index record = none;  ///< For a wait on an event, the call that recorded the event.
+  Index site = none;
+  std::uint32_t correlation = 0;
+  std::uint32_t site_cost_ns = 0;  ///< Spent by gpudiag's tracer just before `start`.
+  std::int16_t result = 0;
+  CallKind kind = CallKind::other;
+  bool captured = false;  ///< It went into a graph under construction, so nothing ran.
+};
+
+enum class Work : std::uint8_t { kernel, graph, fill, upload, download, device_copy, peer_copy, host_copy };
+inline bool is_copy(Work work) { return work >= Work::upload; }
+inline bool is_transfer(Work work) { return work == Work::upload || work == Work::download; }
+inline bool is_compute(Work work) { return work == Work::kernel || work == Work::graph; }
+
+/// Something that ran on a GPU.
+struct Operation : Span {
+  std::uint64_t bytes = 0;
+  Index call = none;
+  Index stream = none;
+  Index kernel = none;
+  std::uint32_t correlation = 0;
+  std::uint16_t channel = 0;  ///< The hardware queue, counted from 1; 0 is unknown.
+  Work work = Work::kernel;
+  bool pageable = false;
+};
+
+/// An NVTX range or a profiler's annotation.
+struct Range : Span {
+  StringId name = 0;
+  Index thread = none;
+};
+
+/// What one process of the command had used by `time`.
+struct ProcessSample {
+  Time time{};
+  std::int64_t pid = 0;
+  Time cpu{};
+  std::uint64_t bytes_read = 0;
+  bool waits_for_disk = false;
+};
+
+/// Everything that was traced. Calls, operations and ranges are in order of their start.
+struct Timeline {
+  Strings strings;
+  std::vector<Device> devices;
+  std::vector<Process> processes;
+  std::vector<Thread> threads;
+  std::vector<Context> contexts;
+  std::vector<Stream> streams;
+  std::vector<Site> sites;
+  std::vector<Kernel> kernels;
+  std::vector<Call> calls;
+  std::vector<Operation> operations;
+  std::vector<Range> ranges;
+  std::vector<ProcessSample> samples;
+  std::optional<Time> started;  ///< When the command began, if that is known.
+
+  Index device_of(Index stream) const { return contexts[streams[stream].context].device; }
+  Index process_of(const Call& call) const { return threads[call.thread].process; }
+  const std::string& kernel_name(const Operation& operation) const {
+    return strings[operation.kernel == none ? 0 : kernels[operation.kernel].name];
+  }
+};
+
+}  // namespace gpudiag

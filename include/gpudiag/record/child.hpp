@@ -1,0 +1,29 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <csignal>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "gpudiag/model/evidence.hpp"
+
+namespace gpudiag {
+
+struct ChildOptions {
+  std::vector<std::string> arguments;
+  std::map<std::string, std::string> environment;  ///< Set on top of our own.
+  int output = -1;                                 ///< Replaces standard output.
+  std::optional<Time> timeout;                     ///< Then it gets SIGTERM, and later SIGKILL.
+  std::optional<Time> leave_after;                 ///< Then it is left running.
+  std::function<void()> on_tick;                   ///< Called about ten times a second while it runs.
+};
+
+/// Runs a command on our own terminal and standard input, and waits for it. Signals meant to end it are passed on.
+/// Throws InputError if it cannot be started.
+CommandRun run_child(const ChildOptions& options);
+
+}  // namespace gpudiag

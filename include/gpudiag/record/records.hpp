@@ -1,0 +1,192 @@
+#pragma once
+
+#include <cstdint>
+
+/// The records of a recording. docs/recording-format.md describes the file around them.
+///
+/// Every field is a 64-bit integer. A field may be appended to a record, and a new record may take a new type;
+/// nothing here may ever move or change its meaning. Times are nanoseconds.
+
+namespace gpudiag::wire {
+
+using Number = std::int64_t;
+using Text = std::int64_t;       ///< A string that the same block defines, counted from 1. 0 is the empty string.
+using CuptiTime = std::int64_t;  ///< On CUPTI's clock, which can step. The block's Clock record converts it.
+using BootTime = std::int64_t;   ///< On CLOCK_MONOTONIC.
+
+inline constexpr std::uint8_t string_type = 0;
+
+/// A named fact about the process. A key can repeat, as "argument" does.
+struct Fact {
+  static constexpr std::uint8_t type = 1;
+  Text key, value;
+};
+
+/// Both clocks, read together as the block was closed.
+struct Clock {
+  static constexpr std::uint8_t type = 2;
+  CuptiTime cupti;
+  BootTime monotonic;
+};
+
+struct Device {
+  static constexpr std::uint8_t type = 3;
+  Number id;
+  Text name, uuid;
+  Number major, minor, sms, warps_per_sm, blocks_per_sm, registers_per_sm, shared_per_sm;
+  Number copy_engines, memory_bytes, memory_bytes_per_s;
+};
+
+struct Context {
+  static constexpr std::uint8_t type = 4;
+  Number id, device, default_stream;
+};
+
+enum StreamFlag : Number { blocking_stream = 1, non_blocking_stream = 2, legacy_default_stream = 3 };
+
+struct Stream {
+  static constexpr std::uint8_t type = 5;
+  Number context, id, flag, priority;
+};
+
+/// `name` keeps CUPTI's suffixes, so "_ptsz" and "_ptds" mark the per-thread default stream.
+struct Call {
+  static constexpr std::uint8_t type = 6;
+  CuptiTime start;
+  Number duration, thread, correlation;
+  Text name;
+  Number result;
+};
+
+/// How every GPU operation begins. `start` is 0 if CUPTI could not time it; `channel` counts from 1, 0 is unknown.
+struct Placement {
+  CuptiTime start;
+  Number duration, device, context, stream, correlation, channel, graph, node;
+};
+
+struct Kernel {
+  static constexpr std::uint8_t type = 7;
+  Placement at;
+  Text name;
+  Number grid_x, grid_y, grid_z, block_x, block_y, block_z, registers, static_shared, dynamic_shared;
+};
+
+enum Memory : Number {
+  unknown_memory,
+  pageable_memory,
+  pinned_memory,
+  device_memory,
+  array_memory,
+  managed_memory
+};
+enum Direction : Number { unknown_direction, to_device, to_host, within_device, within_host, between_devices };
+
+struct Copy {
+  static constexpr std::uint8_t type = 8;
+  Placement at;
+  Number bytes, direction, source_memory, destination_memory, source_device, destination_device;
+};
+
+struct Fill {
+  static constexpr std::uint8_t type = 9;
+  Placement at;
+  Number bytes, memory;
+};
+
+/// A graph recorded as one unit.
+struct Graph {
+  static constexpr std::uint8_t type = 10;
+  Placement at;
+};
+
+/// The stream and event that a sync, an event record or an event wait named; -1 where it named none.
+struct Target {
+  static constexpr std::uint8_t type = 11;
+  Number correlation, context, stream, event;
+};
+
+struct Allocation {
+  static constexpr std::uint8_t type = 12;
+  CuptiTime time;
+  Number correlation, device, address, bytes, memory, released;
+};
+
+/// `operation` is 1 for a load from the cache, 2 for a store and 3 for a compilation.
+struct Jit {
+  static constexpr std::uint8_t type = 13;
+  CuptiTime start;
+  Number duration, correlation, device, operation, cache_bytes;
+  Text cache_path;
+};
+
+struct Overhead {
+  static constexpr std::uint8_t type = 14;
+  CuptiTime start;
+  Number duration, thread;
+  Text kind;
+};
+
+/// An NVTX range.
+struct Range {
+  static constexpr std::uint8_t type = 15;
+  BootTime start;
+  Number duration, thread;
+  Text name;
+};
+
+/// The stack of one call, and what taking it cost.
+struct Site {
+  static constexpr std::uint8_t type = 16;
+  BootTime start;
+  Number duration, correlation, stack;
+};
+
+/// One frame of a stack, innermost first: a native return address, or 0 and a Python function, file and line.
+struct Frame {
+  static constexpr std::uint8_t type = 17;
+  Number stack, address;
+  Text function, file;
+  Number line;
+};
+
+/// A loaded file. An address minus `bias` is an address in that file.
+struct Mapping {
+  static constexpr std::uint8_t type = 18;
+  Number start, end, bias;
+  Text path, build_id;
+};
+
+/// A module load, with the address of its image, which the mappings turn into a library, or with its file.
+struct ModuleLoad {
+  static constexpr std::uint8_t type = 19;
+  BootTime time;
+  Number correlation, address;
+  Text path;
+};
+
+/// Totals since the process began.
+struct Counters {
+  static constexpr std::uint8_t type = 20;
+  Number dropped_records, sites_taken, sites_skipped, site_time, flush_time;
+};
+
+/// What an address in a mapped file resolves to. Inlined functions give several, innermost first.
+struct Symbol {
+  static constexpr std::uint8_t type = 21;
+  Text module;
+  Number address;
+  Text function, file;
+  Number line;
+};
+
+/// What one process of the command's tree had used so far. `state` is its letter in /proc/PID/stat.
+struct Sample {
+  static constexpr std::uint8_t type = 22;
+  BootTime time;
+  Number pid, parent, cpu_time, bytes_read, major_faults, resident_bytes, state;
+  Text name;
+};
+
+inline constexpr std::uint8_t last_type = Sample::type;
+
+}  // namespace gpudiag::wire

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "gpudiag/model/timeline.hpp"
+
+namespace gpudiag {
+
+/// How much of a GPU a kernel takes. Both are 1 where the launch's shape or the GPU's limits are not known.
+struct Occupancy {
+  float share = 1;      ///< Of the room for blocks on all SMs.
+  float footprint = 1;  ///< Of the SMs that hold at least one of its blocks.
+};
+
+Occupancy occupancy_of(const Kernel& kernel, const Device& device);
+Occupancy occupancy_of(const Operation& operation, const Timeline& timeline);
+
+/// A Jetson's GPU, which shares the system's memory.
+bool is_integrated(const Device& device);
+
+}  // namespace gpudiag

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "gpudiag/model/report.hpp"
+#include "gpudiag/replay/phases.hpp"
+
+namespace gpudiag {
+
+/// How one GPU spent a phase. Shares are of the phase's length.
+struct DeviceUse {
+  Index device = none;
+  std::size_t kernels = 0;
+  std::size_t streams = 0;  ///< That ran kernels.
+  Time kernel_time{};
+  double busy = 0;
+  double computing = 0;
+  double filled = 0;  ///< Like `computing`, but each moment counts by how much of the GPU its kernels took.
+  double uploading = 0;
+  double downloading = 0;
+  double concurrency = 0;
+  bool shapes_known = true;  ///< Of nearly all its kernels.
+};
+
+struct Loop {
+  Phase phase;
+  std::vector<DeviceUse> uses;  ///< The busiest GPU first.
+  std::optional<double> replay_error;
+};
+
+/// The evidence, with what many rules need worked out once.
+struct Analysis {
+  explicit Analysis(const Evidence& given);
+  Analysis(const Analysis&) = delete;
+  Analysis& operator=(const Analysis&) = delete;
+
+  const Evidence& evidence;
+  const Timeline& timeline;
+  Workloads workloads;
+  std::vector<Loop> loops;        ///< Steady ones first, then by length.
+  std::vector<Finding> findings;  ///< So far.
+
+  /// Null if no work was traced.
+  const Loop* main_loop() const { return loops.empty() ? nullptr : loops.data(); }
+  bool found(std::string_view id) const;
+  bool has_warning() const;
+};
+
+/// "GPU 0 (NVIDIA H200)".
+std::string device_label(const Device& device);
+/// "the loop", or "the run" if there is none.
+std::string phase_label(const Phase& phase);
+/// Without return type, template arguments and parameters.
+std::string short_kernel_name(std::string_view name);
+/// NCCL's kernels, whose length is mostly a wait for other GPUs.
+bool is_collective(std::string_view kernel_name);
+
+}  // namespace gpudiag

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace gpudiag {
+
+namespace fs = std::filesystem;
+
+/// Owns a file descriptor.
+class Descriptor {
+ public:
+  explicit Descriptor(int fd = -1) : fd_(fd) {}
+  Descriptor(Descriptor&& other) noexcept : fd_(std::exchange(other.fd_, -1)) {}
+  Descriptor& operator=(Descriptor&& other) noexcept {
+    std::swap(fd_, other.fd_);
+    return *this;
+  }
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(const Descriptor&) = delete;
+  ~Descriptor();
+
+  int get() const { return fd_; }
+  explicit operator bool() const { return fd_ >= 0; }
+
+ private:
+  int fd_;
+};
+
+/// A folder that only this user can enter, removed with all that it holds.
+class TemporaryFolder {
+ public:
+  TemporaryFolder();
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+  ~TemporaryFolder();
+
+  const fs::path& path() const { return path_; }
+
+ private:
+  fs::path path_;
+};
+
+std::optional<std::string> read_file(const fs::path& path, std::size_t at_most = std::string::npos);
+bool write_all(int fd, std::string_view bytes);
+/// Writes the whole file or leaves `path` as it was. Throws InputError.
+void write_file(const fs::path& path, std::string_view bytes, unsigned mode = 0666);
+/// The variable's value; empty if it is not set.
+std::string environment(const char* name);
+/// gpudiag's folder under $`variable`, or under `below_home` in $HOME. Made if missing; none if that fails or
+/// it would lie in another user's folder, as under `sudo -E`.
+std::optional<fs::path> user_folder(const char* variable, const char* below_home);
+
+}  // namespace gpudiag

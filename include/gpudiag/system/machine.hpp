@@ -1,0 +1,16 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "gpudiag/support/files.hpp"
+
+namespace gpudiag {
+
+/// A path of the machine's, below $GPUDIAG_SYSROOT if that is set.
+fs::path system_path(const std::string& path);
+
+/// The driver's version, the board and the like, from files alone: nothing here wakes a GPU.
+std::map<std::string, std::string> machine_facts();
+
+}  // namespace gpudiag

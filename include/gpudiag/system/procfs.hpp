@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "gpudiag/model/time.hpp"
+
+namespace gpudiag {
+
+/// From /proc/PID/stat.
+struct ProcessStatus {
+  int pid = 0;
+  int parent = 0;
+  std::string name;
+  char state = '?';
+  Time cpu{};
+  Time started_after_boot{};
+  std::int64_t major_faults = 0;
+  std::int64_t resident_bytes = 0;
+};
+
+std::optional<ProcessStatus> process_status(int pid);
+/// Bytes that the process has fetched from storage; 0 if that is hidden.
+std::int64_t bytes_read_by(int pid);
+/// `root` and all its living descendants.
+std::vector<ProcessStatus> process_tree(int root);
+
+}  // namespace gpudiag

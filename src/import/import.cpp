@@ -1,0 +1,191 @@
+#include "gpudiag/import/import.hpp"
+
+#include <fcntl.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "gpudiag/import/input.hpp"
+#include "gpudiag/import/logs.hpp"
+#include "gpudiag/import/nsys.hpp"
+#include "gpudiag/import/pasted_text.hpp"
+#include "gpudiag/import/torch_profiler.hpp"
+#include "gpudiag/record/block.hpp"
+#include "gpudiag/record/reader.hpp"
+#include "gpudiag/support/error.hpp"
+#include "gpudiag/support/format.hpp"
+#include "gpudiag/support/log.hpp"
+#include "gpudiag/support/text.hpp"
+
+namespace gpudiag {
+namespace {
+
+constexpr std::size_t max_text_bytes = std::size_t{256} << 20U;
+constexpr std::size_t max_recording_bytes = std::size_t{16} << 30U;
+constexpr std::size_t sniff_bytes = std::size_t{64} << 10U;
+
+constexpr const char* formats_read =
+    "gpudiag reads its own recordings, Nsight Systems files (.sqlite, .nsys-rep, .qdrep), torch.profiler JSON, and "
+    "the "
+    "output of trtexec, tegrastats, nvidia-smi and jetson_clocks --show.";
+
+/// Not a format that gpudiag reads. In a folder, such a file is passed over.
+class UnknownFormat : public InputError {
+ public:
+  using InputError::InputError;
+};
+
+/// Where an input came from.
+struct Origin {
+  std::string name;
+  bool plain_file = false;
+};
+
+/// SQLite and nsys need a real file.
+template <typename Use>
+void with_file(Input& input, const Origin& origin, const char* scratch_name, Use use) {
+  if (origin.plain_file) return use(fs::path(origin.name));
+  const TemporaryFolder folder;
+  const auto path = folder.path() / scratch_name;
+  const Descriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
+  for (auto chunk = input.next(); !chunk.empty(); chunk = input.next()) {
+    if (!write_all(file.get(), chunk)) {
+      throw InputError(format("it cannot be unpacked into {}: {}. Set TMPDIR to a folder with room.",
+                              folder.path().string(), std::strerror(errno)));
+    }
+  }
+  use(path);
+}
+
+bool opens_json(std::string_view text) {
+  text = trim(text);
+  return !text.empty() && (text[0] == '{' || (text[0] == '[' && starts_with(trim(text.substr(1)), "{")));
+}
+
+bool holds_trace_events(std::string_view text) {
+  return contains(text, "\"traceEvents\"") || contains(text, "\"deviceProperties\"") ||
+         (contains(text, "\"ph\"") && contains(text, "\"ts\""));
+}
+
+void import_json(Input& input, Assembler& assembler) {
+  if (!import_torch_profiler(input, assembler))
+    throw UnknownFormat(format("it is JSON, but has no trace events. {}", formats_read));
+}
+
+void import_text(Input& raw, const Origin& origin, Assembler& assembler) {
+  Input input = as_utf8(raw);
+  const auto head = input.peek(sniff_bytes);
+  if (head.size() < sniff_bytes && trim(head).empty()) throw UnknownFormat("it is empty.");
+  if (opens_json(head) && holds_trace_events(head) && !contains(head, "\x1b["))
+    return import_json(input, assembler);
+  // A log whose writer lost power can hold a run of zeros, but it begins with text.
+  if (contains(head.substr(0, 64), {"\0", 1}))
+    throw UnknownFormat(format("it is a binary file of an unknown format. {}", formats_read));
+
+  const auto text = clean_pasted_text(input.rest(max_text_bytes, "logs and pasted text"));
+  const auto lines = split(text, '\n');
+  const auto json = std::find_if(lines.begin(), lines.end(), [&](std::string_view line) {
+    return !line.empty() &&
+           opens_json(std::string_view(text).substr(static_cast<std::size_t>(line.data() - text.data()), 256));
+  });
+  if (json != lines.end() && holds_trace_events(text)) {
+    Input trace(text.substr(static_cast<std::size_t>(json->data() - text.data())));
+    return import_json(trace, assembler);
+  }
+  if (import_logs(lines, base_name(origin.name), assembler)) return;
+  throw UnknownFormat(
+      format("{} {}", opens_json(text) ? "it is JSON, but has no trace events." : "its text is of no known format.",
+             formats_read));
+}
+
+void import_input(Input& input, const Origin& origin, Assembler& assembler) {
+  const auto head = input.peek(sniff_bytes);
+  if (starts_with(head, "SQLite format 3")) {
+    with_file(input, origin, "export.sqlite", [&](const fs::path& path) { import_nsys_sqlite(path, assembler); });
+  } else if (starts_with(head, "NVIDIA Tegra Profiler Report")) {
+    with_file(input, origin, "report.nsys-rep",
+              [&](const fs::path& path) { import_nsys_report(path, origin.name, assembler); });
+  } else if (contains(head, wire::sync_marker)) {  // Not only at the start: the first block may be the damaged one.
+    read_recording(input.rest(max_recording_bytes, "a recording"), assembler);
+  } else {
+    import_text(input, origin, assembler);
+  }
+}
+
+/// Gives false, if `may_pass_over`, for a file of an unknown format.
+bool import_file(const std::string& path, bool may_pass_over, Assembler& assembler) {
+  const auto name = path == "-" ? "standard input" : path;
+  try {
+    InputFile file(path);
+    Progress progress;
+    double bytes_read = 0;
+    Input input([&] {
+      auto chunk = file.next();
+      progress.report(format("reading {}: {}", name, bytes_text(bytes_read += static_cast<double>(chunk.size()))));
+      return chunk;
+    });
+    try {
+      import_input(input, {path, file.is_plain_file()}, assembler);
+    } catch (const InputError&) {
+      if (file.cut_short()) throw InputError("its gzip data is cut short. Copy the file again.");
+      throw;
+    }
+    if (file.cut_short()) assembler.note_gap("A gzip file is cut short.", "Copy the file again.");
+    return true;
+  } catch (const InputError& error) {
+    if (!may_pass_over || dynamic_cast<const UnknownFormat*>(&error) == nullptr)
+      throw InputError(format("cannot read {}: {}", name, error.what()));
+    tell(format("passing over {}, which is not a trace or log", name));
+    assembler.skip("files of an unknown format");
+    return false;
+  }
+}
+
+void import_folder(const std::string& folder, Assembler& assembler) {
+  std::vector<fs::path> files;
+  std::error_code error;
+  for (const auto& entry : fs::directory_iterator(folder, error)) {
+    std::error_code ignored;
+    if (entry.is_regular_file(ignored) && !starts_with(entry.path().filename().string(), "."))
+      files.push_back(entry.path());
+  }
+  if (error) throw InputError(format("cannot read the folder {}: {}.", folder, error.message()));
+  std::sort(files.begin(), files.end());
+  bool any = false;
+  for (const auto& file : files) {
+    // A report and its export are one run, and must not count twice.
+    const bool exported =
+        (file.extension() == ".nsys-rep" || file.extension() == ".qdrep") &&
+        std::binary_search(files.begin(), files.end(), fs::path(file).replace_extension(".sqlite"));
+    if (!exported) any |= import_file(file, true, assembler);
+  }
+  if (!any) throw InputError(format("the folder {} holds no trace or log. {}", folder, formats_read));
+}
+
+}  // namespace
+
+Evidence import_files(const std::vector<std::string>& paths, std::size_t max_events) {
+  Evidence evidence;
+  Assembler assembler(evidence, max_events);
+  for (const auto& path : paths) {
+    std::error_code ignored;
+    if (fs::is_directory(path, ignored)) {
+      import_folder(path, assembler);
+    } else {
+      import_file(path, false, assembler);
+    }
+  }
+  assembler.finish();
+  return evidence;
+}
+
+Evidence import_bytes(std::string bytes, std::size_t max_events) {
+  Evidence evidence;
+  Assembler assembler(evidence, max_events);
+  Input input(std::move(bytes));
+  import_input(input, {}, assembler);
+  assembler.finish();
+  return evidence;
+}
+
+}  // namespace gpudiag

@@ -1,0 +1,158 @@
+#include <utility>
+
+#include "gpudiag/import/logs.hpp"
+#include "gpudiag/record/identity.hpp"
+#include "gpudiag/support/text.hpp"
+
+namespace gpudiag {
+namespace {
+
+std::optional<Time> milliseconds(std::optional<std::string_view> text) {
+  const auto value = leading_number(text.value_or(""));
+  return value && *value >= 0 && *value < 1e9 ? std::optional(from_seconds(*value / 1e3)) : std::nullopt;
+}
+
+std::optional<int> count_in(std::optional<std::string_view> text) {
+  const auto value = leading_number(text.value_or(""));
+  return value && *value >= 1 && *value <= 1e6 ? std::optional(static_cast<int>(*value)) : std::nullopt;
+}
+
+/// From "--streams=10", or from words such as "10 streams" and "run_10_streams.log" if they give only one count.
+std::optional<int> streams_named_in(std::string_view text) {
+  auto lower = lower_case(text);
+  if (const auto count = count_in(after(lower, "streams=")))
+    return contains(lower, "auxstreams=") ? count_in(after(lower, "infstreams=")) : count;
+  std::replace_if(
+      lower.begin(), lower.end(), [](char c) { return c == '_' || c == '-'; }, ' ');
+  std::optional<int> named;
+  std::string_view previous;
+  for (const auto word : words(lower)) {
+    if (starts_with(word, "stream") && count_in(previous)) {
+      if (named) return std::nullopt;
+      named = count_in(previous);
+    }
+    previous = word == "one" || word == "single" ? "1"
+               : word == "two"                   ? "2"
+               : word == "four"                  ? "4"
+               : word == "ten"                   ? "10"
+                                                 : word;
+  }
+  return named;
+}
+
+class TrtexecReader {
+ public:
+  explicit TrtexecReader(Assembler& assembler) : system_(assembler.evidence().system) {}
+
+  void read(std::string_view line) {
+    if (const auto banner = after(line, "&&&& "); banner && contains(line, "trtexec")) return read_banner(*banner);
+    if (const auto message = after(line, "[I] ")) return read_message(trim(*message));
+    if (const auto error = after(line, "[E] ")) return note_error(*error);
+    if (const auto error = after(line, "[F] ")) return note_error(*error);
+    const bool crash = (starts_with(line, "trtexec: ") && contains(line, "Assertion")) ||
+                       starts_with(line, "Segmentation fault") || starts_with(line, "Aborted") ||
+                       starts_with(line, "terminate called") || line == "Killed";
+    if (crash && open_ && !runs_.back().passed) {
+      note_error(line);
+      runs_.back().failed = true;
+    } else if (starts_with(line, "Throughput: ") && ends_with(line, " qps")) {
+      read_message(line);
+    } else if (ends_with(line, " ms") && contains(line, ": min = ")) {
+      read_message(line);
+    } else if (!contains(line, "[W] ") && !contains(line, "[V] ") && streams_named_in(line)) {
+      streams_in_prose_ = streams_named_in(line);
+    }
+  }
+
+  std::vector<TrtexecRun>& runs() { return runs_; }
+
+ private:
+  TrtexecRun& begin_run() {
+    open_ = true;
+    section_ = {};
+    auto& run = runs_.emplace_back();
+    run.streams = std::exchange(streams_in_prose_, std::nullopt);
+    run.error = std::exchange(early_error_, {});
+    return run;
+  }
+  TrtexecRun& run() { return open_ ? runs_.back() : begin_run(); }
+  /// A second summary is a second run, even with no banner between them.
+  TrtexecRun& run_without_summary() { return open_ && !runs_.back().throughput ? runs_.back() : begin_run(); }
+
+  void note_error(std::string_view text) {
+    auto& error = open_ ? runs_.back().error : early_error_;
+    if (error.empty()) error = trim(text);
+  }
+
+  void read_banner(std::string_view banner) {
+    const bool starts = starts_with(banner, "RUNNING");
+    if (starts) early_error_.clear();
+    auto& current = starts ? begin_run() : run();
+    const auto command = trim(after(banner, " # ").value_or(""));
+    current.command = mask_secrets({std::string(command)})[0];
+    if (!command.empty())
+      current.streams = streams_named_in(contains(command, "treams=") ? command : "").value_or(1);
+    current.batch = count_in(after(command, "--batch=")).value_or(current.batch);
+    current.graph |= contains(command, "--useCudaGraph");
+    current.passed = starts_with(banner, "PASSED");
+    current.failed |= starts_with(banner, "FAILED");
+    open_ = starts;
+  }
+
+  void read_message(std::string_view message) {
+    const auto key = message.substr(0, message.find(':'));
+    const auto value = trim(after(message, ":").value_or(""));
+    const auto mean = milliseconds(after(value, "mean = "));
+    if (key == "Starting inference") {
+      run_without_summary();
+    } else if ((key == "Throughput" || key == "throughput") && ends_with(value, "qps") &&
+               leading_number(value) >= 0) {
+      run_without_summary().throughput = leading_number(value);
+    } else if (mean) {
+      if (key == "Enqueue Time") run().enqueue = mean;
+      if (key == "GPU Compute Time") run().compute = mean;
+      if (key == "H2D Latency") run().upload = mean;
+      if (key == "D2H Latency") run().download = mean;
+    } else if (open_) {
+      read_setting(key, value, runs_.back());
+    }
+  }
+
+  void read_setting(std::string_view key, std::string_view value, TrtexecRun& current) {
+    if (key == "Streams" || key == "Inference Streams") current.streams = count_in(value);
+    if (key == "CUDA Graph") current.graph = value == "Enabled";
+    if (key == "Selected Device") system_.emplace("gpu", value);
+    if (key == "TensorRT version") system_.emplace("tensorrt_version", value);
+    // TensorRT 7 puts each figure on its own line, under a heading.
+    if (value.empty()) section_ = key;
+    if (section_ == "Enqueue Time" && key == "median") current.median_enqueue = milliseconds(value);
+    if (section_ == "GPU Compute" && key == "mean") current.compute = milliseconds(value);
+  }
+
+  std::map<std::string, std::string>& system_;
+  std::vector<TrtexecRun> runs_;
+  bool open_ = false;
+  std::string_view section_;
+  std::optional<int> streams_in_prose_;
+  std::string early_error_;
+};
+
+}  // namespace
+
+bool import_trtexec(const Lines& lines, std::string_view file_name, Assembler& assembler) {
+  TrtexecReader reader(assembler);
+  for (const auto line : lines) reader.read(line);
+  auto& runs = reader.runs();
+  if (runs.size() == 1 && !runs[0].streams) runs[0].streams = streams_named_in(file_name);
+  for (auto& run : runs) {
+    if (!run.throughput && !run.passed && !run.error.empty()) run.failed = true;
+    if (!run.throughput && !run.passed && !run.failed) {
+      assembler.note_gap("A trtexec log ends before its performance summary.",
+                         "Paste the log down to its \"&&&& PASSED\" or \"&&&& FAILED\" line.");
+    }
+    assembler.evidence().logs.trtexec.push_back(run);
+  }
+  return !runs.empty();
+}
+
+}  // namespace gpudiag

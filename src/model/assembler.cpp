@@ -1,0 +1,110 @@
+#include "gpudiag/model/assembler.hpp"
+
+#include <algorithm>
+
+#include "gpudiag/support/error.hpp"
+#include "linking.hpp"
+
+namespace gpudiag {
+namespace {
+
+template <typename Map, typename Row>
+Index find_or_add(Map& known, const typename Map::key_type& key, std::vector<Row>& table, const Row& row) {
+  const auto [entry, added] = known.try_emplace(key, rows(table));
+  if (added) table.push_back(row);
+  return entry->second;
+}
+
+}  // namespace
+
+Index Assembler::device(const std::string& key, int ordinal) {
+  if (const auto found = devices_.find(key); found != devices_.end()) return found->second;
+  Device device;
+  device.ordinal = ordinal;
+  return find_or_add(devices_, key, timeline_.devices, device);
+}
+
+Index Assembler::add_process(std::int64_t pid) {
+  timeline_.processes.emplace_back().pid = pid;
+  return rows(timeline_.processes) - 1;
+}
+
+Index Assembler::thread(Index process, std::int64_t id) {
+  return find_or_add(threads_, {process, id}, timeline_.threads, Thread{process, id});
+}
+
+Index Assembler::context(Index process, std::int64_t id) {
+  return find_or_add(contexts_, {process, id}, timeline_.contexts, Context{process, none});
+}
+
+Index Assembler::stream(Index context, std::int64_t id) {
+  return find_or_add(streams_, {context, id}, timeline_.streams, Stream{context, id});
+}
+
+Index Assembler::stream_on(Index device, Index context, std::int64_t id) {
+  if (timeline_.contexts[context].device == none) timeline_.contexts[context].device = device;
+  return stream(context, id);
+}
+
+Index Assembler::site(const Site& site) {
+  return find_or_add(sites_, {site.function, site.file, site.line}, timeline_.sites, site);
+}
+
+Index Assembler::kernel(const Kernel& kernel) {
+  return find_or_add(kernels_, {kernel.name, kernel.blocks, kernel.threads, kernel.registers, kernel.shared},
+                     timeline_.kernels, kernel);
+}
+
+Call Assembler::call_named(std::string_view name) {
+  Call call;
+  call.name = timeline_.strings.intern(plain_call_name(name));
+  const auto [entry, added] = call_kinds_.try_emplace(call.name);
+  if (added) entry->second = classify_call(name);
+  call.kind = entry->second;
+  return call;
+}
+
+void Assembler::check_limit(std::size_t count) const {
+  if (count > max_events_) {
+    throw InputError("it holds more than " + std::to_string(max_events_) +
+                     " events. Record a shorter window, or raise the limit with --max-events.");
+  }
+}
+
+bool Assembler::admit(const Span& span) {
+  // These bounds are far beyond any real trace, and keep every later sum of times inside 64 bits.
+  constexpr Time farthest{std::int64_t{1} << 62};
+  constexpr Time longest = 24h * 30;
+  check_limit(++events_);
+  const bool possible = span.start > -longest && span.start < farthest && span.end >= span.start &&
+                        span.end < farthest && span.length() < longest;
+  if (!possible) skip("impossible times");
+  return possible;
+}
+
+void Assembler::add(const Call& call) {
+  if (admit(call)) timeline_.calls.push_back(call);
+}
+
+void Assembler::add(const Operation& operation) {
+  if (admit(operation)) timeline_.operations.push_back(operation);
+}
+
+void Assembler::add(const Range& range) {
+  if (admit(range)) timeline_.ranges.push_back(range);
+}
+
+void Assembler::note_gap(const std::string& what, const std::string& remedy) {
+  auto& gaps = evidence_.capture.gaps;
+  const auto same = [&](const CaptureGap& gap) { return gap.what == what; };
+  if (std::none_of(gaps.begin(), gaps.end(), same)) gaps.push_back({what, remedy});
+}
+
+void Assembler::note_format(const std::string& format) {
+  auto& formats = evidence_.capture.formats;
+  if (std::find(formats.begin(), formats.end(), format) == formats.end()) formats.push_back(format);
+}
+
+void Assembler::finish() { link_timeline(timeline_, targets_, site_samples_); }
+
+}  // namespace gpudiag

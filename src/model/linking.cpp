@@ -1,0 +1,162 @@
+#include "linking.hpp"
+
+#include <algorithm>
+#include <array>
+
+namespace gpudiag {
+namespace {
+
+template <typename Row>
+void sort_by_start(std::vector<Row>& table) {
+  // Of two that start together the longer comes first, so that a row precedes those nested in it.
+  const auto before = [](const Row& a, const Row& b) {
+    return a.start != b.start ? a.start < b.start : a.end > b.end;
+  };
+  if (!std::is_sorted(table.begin(), table.end(), before)) std::stable_sort(table.begin(), table.end(), before);
+}
+
+/// Finds a call by its process and correlation id.
+class CallFinder {
+ public:
+  void add(Index process, std::uint32_t correlation, Index call) {
+    entries_.push_back({process, correlation, call});
+  }
+  void seal() {
+    if (!std::is_sorted(entries_.begin(), entries_.end())) std::sort(entries_.begin(), entries_.end());
+  }
+  Index find(Index process, std::uint32_t correlation) const {
+    const auto found = std::lower_bound(entries_.begin(), entries_.end(), Entry{process, correlation, 0});
+    const bool matches = found != entries_.end() && (*found)[0] == process && (*found)[1] == correlation;
+    return matches && correlation != 0 ? (*found)[2] : none;
+  }
+
+ private:
+  using Entry = std::array<std::uint32_t, 3>;
+  std::vector<Entry> entries_;
+};
+
+/// The driver calls that a runtime call makes are part of it: their ids then lead to the outer call.
+CallFinder keep_outermost_calls(Timeline& timeline) {
+  auto& calls = timeline.calls;
+  CallFinder finder;
+  std::vector<Index> open(timeline.threads.size(), none);
+  Index kept = 0;
+  for (const Call call : calls) {
+    Index& outer = open[call.thread];
+    // Old traces count whole microseconds, so a short call may seem to lie at the very edge of its neighbour.
+    const bool inside = outer != none && call.end <= calls[outer].end && call.start < calls[outer].end;
+    const bool nested = inside && (call.start > calls[outer].start || call.correlation == calls[outer].correlation);
+    if (!nested) {
+      outer = kept++;
+      calls[outer] = call;
+    } else if (calls[outer].kind == CallKind::other && call.correlation == calls[outer].correlation) {
+      calls[outer].kind = call.kind;
+    }
+    finder.add(timeline.process_of(call), call.correlation, outer);
+  }
+  calls.resize(kept);
+  finder.seal();
+  return finder;
+}
+
+void link_targets(Timeline& timeline, const CallFinder& finder, const std::vector<Assembler::Target>& targets) {
+  std::vector<std::pair<Index, const Assembler::Target*>> in_call_order;
+  for (const auto& target : targets) {
+    const Index call = finder.find(target.process, target.correlation);
+    if (call != none) in_call_order.emplace_back(call, &target);
+  }
+  std::sort(in_call_order.begin(), in_call_order.end());
+  std::map<std::pair<Index, std::uint64_t>, Index> last_record;
+  for (const auto& [index, target] : in_call_order) {
+    Call& call = timeline.calls[index];
+    if (call.stream == none) call.stream = target->stream;
+    if (target->record_correlation) {
+      const Index record = finder.find(target->process, *target->record_correlation);
+      if (record < index) call.record = record;
+    } else if (target->event && call.kind == CallKind::record_event) {
+      last_record[{target->process, *target->event}] = index;
+    } else if (target->event) {
+      const auto record = last_record.find({target->process, *target->event});
+      if (record != last_record.end()) call.record = record->second;
+    }
+  }
+}
+
+void mark_captured_calls(Timeline& timeline, const std::vector<Index>& operation_of) {
+  // A capture can span threads, as it does in a backward pass.
+  std::vector<int> open(timeline.processes.size());
+  for (Index i = 0; i < rows(timeline.calls); ++i) {
+    Call& call = timeline.calls[i];
+    int& captures = open[timeline.process_of(call)];
+    if (call.kind == CallKind::begin_capture && call.result == 0) ++captures;
+    if (call.kind == CallKind::end_capture && captures > 0) --captures;
+    call.captured = captures > 0 && operation_of[i] == none && !is_sync(call.kind);
+  }
+}
+
+/// The tracer takes the sites of only some calls. Another call gets the site that all its sampled twins have:
+/// those of the same name, stream and work, between the same neighbours.
+void spread_sites(Timeline& timeline, const std::vector<Index>& operation_of) {
+  using Signature = std::array<std::uint64_t, 5>;
+  const auto for_each_call = [&](auto visit) {
+    std::vector<std::uint64_t> previous(timeline.threads.size());
+    for (Index i = 0; i < rows(timeline.calls); ++i) {
+      Call& call = timeline.calls[i];
+      if (call.kind == CallKind::other) continue;
+      std::uint64_t work = 0;
+      if (operation_of[i] != none) {
+        const auto& operation = timeline.operations[operation_of[i]];
+        work = operation.kernel != none ? operation.kernel : operation.bytes;
+      }
+      visit(call, Signature{call.thread, call.name, call.stream, work, previous[call.thread]});
+      previous[call.thread] = work << 24U ^ call.name;
+    }
+  };
+  std::map<Signature, Index> agreed;
+  for_each_call([&](const Call& call, const Signature& signature) {
+    if (call.site == none) return;
+    Index& site = agreed.try_emplace(signature, call.site).first->second;
+    if (site != call.site) site = none;
+  });
+  for_each_call([&](Call& call, const Signature& signature) {
+    if (call.site != none) return;
+    if (const auto found = agreed.find(signature); found != agreed.end()) call.site = found->second;
+  });
+}
+
+void link_sites(Timeline& timeline, const CallFinder& finder, const std::vector<Assembler::SiteSample>& samples) {
+  for (const auto& sample : samples) {
+    const Index index = finder.find(sample.process, sample.correlation);
+    if (index == none) continue;
+    Call& call = timeline.calls[index];
+    if (call.site == none) call.site = sample.site;
+    const Time cost = std::clamp<Time>(sample.taken.length(), 0ns, 1s);
+    if (call.contains(sample.taken.start + cost / 2)) call.start = std::min(call.end, call.start + cost);
+    call.site_cost_ns = static_cast<std::uint32_t>(cost.count());
+  }
+}
+
+}  // namespace
+
+void link_timeline(Timeline& timeline, const std::vector<Assembler::Target>& targets,
+                   const std::vector<Assembler::SiteSample>& samples) {
+  sort_by_start(timeline.calls);
+  sort_by_start(timeline.operations);
+  sort_by_start(timeline.ranges);
+  const auto finder = keep_outermost_calls(timeline);
+  std::vector<Index> operation_of(timeline.calls.size(), none);
+  for (Index i = 0; i < rows(timeline.operations); ++i) {
+    auto& operation = timeline.operations[i];
+    const Index process = timeline.contexts[timeline.streams[operation.stream].context].process;
+    operation.call = finder.find(process, operation.correlation);
+    if (operation.call == none || operation_of[operation.call] != none) continue;
+    operation_of[operation.call] = i;
+    timeline.calls[operation.call].stream = operation.stream;
+  }
+  link_targets(timeline, finder, targets);
+  mark_captured_calls(timeline, operation_of);
+  link_sites(timeline, finder, samples);
+  if (!samples.empty()) spread_sites(timeline, operation_of);
+}
+
+}  // namespace gpudiag

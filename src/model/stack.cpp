@@ -1,0 +1,90 @@
+#include "gpudiag/model/stack.hpp"
+
+#include <cxxabi.h>
+
+#include <cstdlib>
+#include <memory>
+#include <utility>
+
+#include "gpudiag/support/text.hpp"
+
+namespace gpudiag {
+namespace {
+
+bool is_library_module(std::string_view path) {
+  const auto name = base_name(path);
+  for (const char* prefix :
+       {"libcuda",           "libcupti",   "libcublas", "libcudnn",   "libcufft",  "libcurand", "libcusolver",
+        "libcusparse",       "libnvinfer", "libnccl",   "libnpp",     "libtorch",  "libc10",    "libgpudiag",
+        "libToolsInjection", "libc.so",    "libc-",     "libpthread", "libstdc++", "ld-linux"}) {
+    if (starts_with(name, prefix)) return true;
+  }
+  return false;
+}
+
+/// The runtime is usually linked statically, so its functions lie in the user's own module.
+bool is_runtime_function(const StackFrame& frame) {
+  const auto& name = frame.function;
+  const bool api_name =
+      starts_with(name, "cuda") && name.size() > 4 && std::isupper(static_cast<unsigned char>(name[4])) != 0;
+  return frame.line == 0 && (api_name || starts_with(name, "__cuda") || contains(name, "cudart"));
+}
+
+bool is_library_source(std::string_view file) {
+  const auto name = base_name(file);
+  return starts_with(file, "/usr/include/") || starts_with(file, "/usr/local/cuda") ||
+         contains(file, "/include/c++/") || contains(file, "/include/crt/") || contains(file, "/thrust/") ||
+         contains(file, "/cub/") || starts_with(name, "cuda_runtime") || starts_with(name, "tmpxft_");
+}
+
+bool is_launch_stub(const StackFrame& frame) { return contains(frame.function, "__device_stub_"); }
+
+std::optional<Site> native_site(const std::vector<StackFrame>& stack) {
+  const StackFrame* unnamed = nullptr;
+  bool after_stub = false;
+  for (const auto& frame : stack) {
+    // nvcc turns kernel<<<...>>>() into a host function of the kernel's name, which calls a stub.
+    const bool kernel_wrapper = std::exchange(after_stub, is_launch_stub(frame));
+    if (frame.python || kernel_wrapper || after_stub || is_library_module(frame.module)) continue;
+    if (is_runtime_function(frame) || is_library_source(frame.file)) continue;
+    if (frame.line != 0) return frame;
+    if (!frame.function.empty()) return Site{frame.function, std::string(base_name(frame.module)), 0};
+    if (unnamed == nullptr && !frame.module.empty()) unnamed = &frame;
+  }
+  if (unnamed == nullptr) return std::nullopt;
+  return Site{"", std::string(base_name(unnamed->module)), 0};
+}
+
+}  // namespace
+
+bool is_library_script(std::string_view file) {
+  // torch.profiler strips the folders of sys.path from its file names.
+  for (const char* prefix :
+       {"torch/", "torchvision/", "triton/", "transformers/", "<frozen", "<built-in", "<eval_with_key"}) {
+    if (starts_with(file, prefix)) return true;
+  }
+  return contains(file, "site-packages/") || contains(file, "dist-packages/") || contains(file, "/lib/python3") ||
+         contains(file, "/torchinductor_");
+}
+
+std::optional<Site> choose_site(const std::vector<StackFrame>& stack) {
+  const StackFrame* innermost_python = nullptr;
+  for (const auto& frame : stack) {
+    if (!frame.python) continue;
+    if (!is_library_script(frame.file)) return frame;
+    if (innermost_python == nullptr) innermost_python = &frame;
+  }
+  if (innermost_python != nullptr) return *innermost_python;
+  return native_site(stack);
+}
+
+std::string demangled(const std::string& name) {
+  constexpr std::size_t longest = 4096;  // The demangler recurses, and needs stack in proportion to the name.
+  if (!starts_with(name, "_Z") || name.size() > longest) return name;
+  int status = 0;
+  const std::unique_ptr<char, void (*)(void*)> plain(abi::__cxa_demangle(name.c_str(), nullptr, nullptr, &status),
+                                                     std::free);
+  return plain ? std::string(plain.get()) : name;
+}
+
+}  // namespace gpudiag

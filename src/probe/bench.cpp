@@ -1,0 +1,99 @@
+#include "gpudiag/probe/bench.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "gpudiag/record/identity.hpp"
+#include "gpudiag/support/embedded.hpp"
+#include "gpudiag/support/format.hpp"
+#include "gpudiag/support/statistics.hpp"
+
+namespace gpudiag {
+namespace {
+
+constexpr std::uint32_t seed = 12345;
+
+std::uint32_t expected_result(std::uint32_t rounds) {
+  std::uint32_t value = seed;
+  for (; rounds != 0; --rounds) value = (value * 1664525U + 1013904223U) ^ rounds;
+  return value;
+}
+
+}  // namespace
+
+Bench::Bench(const Driver& driver, int ordinal, std::size_t streams, std::size_t slots)
+    : driver_(driver), streams_(streams), slot_count_(slots) {
+  constexpr unsigned non_blocking = 1;
+  driver.device(&device_, ordinal);
+  driver.retain_context(&context_, device_);
+  make_current();
+  Driver::Handle module = nullptr;
+  driver.load_module(&module, std::string(*embedded_file("kernels.ptx")).c_str());
+  driver.module_function(&kernel_, module, "work");
+  for (auto& stream : streams_) driver.create_stream(&stream, non_blocking);
+  driver.allocate(&slots_, slots * sizeof(Slot));
+}
+
+Bench::~Bench() { driver_.release_context.attempt(device_); }
+
+void Bench::launch(Shape shape, std::size_t stream, std::size_t slot) const {
+  Driver::Address address = slots_ + slot * sizeof(Slot);
+  std::uint32_t first = seed;
+  std::array<void*, 3> arguments{&address, &first, &shape.rounds};
+  driver_.launch(kernel_, shape.blocks, 1, 1, shape.threads, 1, 1, 0, streams_[stream], arguments.data(), nullptr);
+}
+
+void Bench::clear_slots() const {
+  const std::vector<Slot> empty(slot_count_);
+  time([&] { driver_.upload(slots_, empty.data(), empty.size() * sizeof(Slot), streams_[0]); });
+}
+
+std::vector<Bench::Slot> Bench::checked_slots(Shape shape, std::size_t count) const {
+  std::vector<Slot> slots(count);
+  time([&] { driver_.download(slots.data(), slots_, count * sizeof(Slot), streams_[0]); });
+  const std::uint32_t expected = expected_result(shape.rounds) * shape.blocks;
+  for (const auto& slot : slots) {
+    if (slot.sum != expected)
+      throw DriverError({DriverFailure::Cause::wrong_result,
+                         format("A kernel computed {} where {} is right.", slot.sum, expected)});
+  }
+  return slots;
+}
+
+Time Bench::time(const std::function<void()>& enqueue) const {
+  const Time start = monotonic_now();
+  enqueue();
+  driver_.synchronize();
+  return monotonic_now() - start;
+}
+
+Bench::Shape Bench::lasting(Shape shape, Time length) const {
+  constexpr int refinements = 4;
+  shape.rounds = 1000;
+  for (int i = 0; i < refinements; ++i) {
+    const auto once = [&] { return time([&] { launch(shape, 0, 0); }); };
+    const double change = std::clamp(fraction(length, std::min(once(), once())), 0.1, 20.0);
+    shape.rounds = static_cast<std::uint32_t>(std::clamp(shape.rounds * change, 100.0, 1e8));
+  }
+  return shape;
+}
+
+Settled repeat_until_stable(const std::function<double()>& measure, Time deadline) {
+  constexpr std::size_t fewest = 3;
+  constexpr std::size_t most = 15;
+  constexpr double agreement = 0.05;
+  std::vector<double> values;
+  Settled settled;
+  while (values.size() < fewest || (!settled.stable && values.size() < most && monotonic_now() < deadline)) {
+    values.push_back(measure());
+    settled.value = median(values);
+    const auto close = std::count_if(values.begin(), values.end(), [&](double value) {
+      return std::abs(value - settled.value) <= agreement * settled.value;
+    });
+    settled.stable = static_cast<std::size_t>(close) >= std::max(fewest, values.size() / 2 + 1);
+  }
+  return settled;
+}
+
+}  // namespace gpudiag

@@ -1,0 +1,137 @@
+#include "gpudiag/record/child.hpp"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstring>
+
+#include "gpudiag/record/identity.hpp"
+#include "gpudiag/support/error.hpp"
+#include "gpudiag/support/files.hpp"
+#include "gpudiag/system/procfs.hpp"
+
+namespace gpudiag {
+namespace {
+
+constexpr Time tick = 100ms;
+constexpr Time time_to_obey_sigterm = 5s;
+
+/// Holds back the signals that concern the child, so that one loop can wait for all of them.
+class HeldSignals {
+ public:
+  HeldSignals() : child_handler_(std::signal(SIGCHLD, SIG_DFL)) {
+    sigemptyset(&held_);
+    for (const int signal : {SIGCHLD, SIGINT, SIGQUIT, SIGTERM, SIGHUP}) sigaddset(&held_, signal);
+    sigprocmask(SIG_BLOCK, &held_, &before_);
+  }
+  HeldSignals(const HeldSignals&) = delete;
+  HeldSignals& operator=(const HeldSignals&) = delete;
+  ~HeldSignals() {
+    while (wait(0ns)) {
+    }  // One that ended the child must not end us too, before the report.
+    restore();
+  }
+
+  void restore() const {
+    std::signal(SIGCHLD, child_handler_);
+    sigprocmask(SIG_SETMASK, &before_, nullptr);
+  }
+  std::optional<siginfo_t> wait(Time limit) const {
+    siginfo_t info{};
+    const timespec patience{limit / 1s, (limit % 1s).count()};
+    return sigtimedwait(&held_, &info, &patience) > 0 ? std::optional(info) : std::nullopt;
+  }
+
+ private:
+  sighandler_t child_handler_;
+  sigset_t held_{};
+  sigset_t before_{};
+};
+
+pid_t start(const ChildOptions& options, const HeldSignals& signals) {
+  auto arguments = options.arguments;
+  std::vector<char*> argv;
+  argv.reserve(arguments.size() + 1);
+  for (auto& argument : arguments) argv.push_back(argument.data());
+  argv.push_back(nullptr);
+  std::array<int, 2> ends{-1, -1};
+  const bool piped = pipe2(ends.data(), O_CLOEXEC) == 0;
+  const Descriptor failure(ends[0]);
+  Descriptor report(ends[1]);
+  const pid_t pid = piped ? fork() : -1;
+  int error = errno;
+  if (pid == 0) {
+    signals.restore();
+    for (const auto& [name, value] : options.environment) setenv(name.c_str(), value.c_str(), 1);
+    if (options.output >= 0) dup2(options.output, STDOUT_FILENO);
+    execvp(argv[0], argv.data());
+    error = errno;
+    write_all(report.get(), {reinterpret_cast<const char*>(&error), sizeof error});
+    _exit(127);
+  }
+  report = Descriptor();
+  if (pid > 0 && read(failure.get(), &error, sizeof error) <= 0) return pid;
+  if (pid > 0) waitpid(pid, nullptr, 0);
+  throw InputError("cannot run " + arguments[0] + ": " + std::strerror(error));
+}
+
+/// Gives the number of processes that were still alive.
+std::size_t signal_descendants(int signal) {
+  std::size_t alive = 0;
+  for (const auto& process : process_tree(getpid())) {
+    if (process.pid != getpid() && process.state != 'Z' && kill(process.pid, signal) == 0) ++alive;
+  }
+  return alive;
+}
+
+bool reap(pid_t child, CommandRun& run) {
+  int status = 0;
+  for (pid_t ended = 0; (ended = waitpid(-1, &status, WNOHANG)) > 0;) {
+    if (ended == child && WIFSIGNALED(status)) run.signal = WTERMSIG(status);
+    if (ended == child && WIFEXITED(status)) run.exit_status = WEXITSTATUS(status);
+  }
+  return run.signal || run.exit_status;
+}
+
+void end_descendants(pid_t child, CommandRun& run, const HeldSignals& signals) {
+  for (const int signal : {SIGTERM, SIGKILL}) {
+    signal_descendants(signal);
+    const Time limit = monotonic_now() + time_to_obey_sigterm;
+    while ((!reap(child, run) || signal_descendants(0) > 0) && monotonic_now() < limit) signals.wait(20ms);
+  }
+}
+
+}  // namespace
+
+CommandRun run_child(const ChildOptions& options) {
+  prctl(PR_SET_CHILD_SUBREAPER, 1);  // Orphans stay in our tree, where they can be sampled and ended.
+  const HeldSignals signals;
+  const Time started = monotonic_now();
+  const pid_t child = start(options, signals);
+  const Time limit = std::min(options.timeout.value_or(Time::max()), options.leave_after.value_or(Time::max()));
+  CommandRun run;
+  run.arguments = mask_secrets(options.arguments);
+  for (Time next_tick = tick; !reap(child, run);) {
+    const Time elapsed = monotonic_now() - started;
+    if (elapsed >= limit) {
+      run.timed_out = limit == options.timeout;
+      if (run.timed_out) end_descendants(child, run, signals);
+      break;
+    }
+    if (elapsed >= next_tick) {
+      if (options.on_tick) options.on_tick();
+      next_tick = monotonic_now() - started + tick;
+    }
+    const auto signal = signals.wait(std::min(next_tick, limit) - elapsed);
+    if (!signal || signal->si_signo == SIGCHLD) continue;
+    run.interrupted |= signal->si_signo == SIGINT;
+    // What the terminal sends has already reached the whole process group.
+    if (signal->si_code != SI_KERNEL) kill(child, signal->si_signo);
+  }
+  return run;
+}
+
+}  // namespace gpudiag

@@ -1,0 +1,89 @@
+#include "gpudiag/record/reader.hpp"
+
+#include <utility>
+
+#include "gpudiag/support/error.hpp"
+#include "gpudiag/support/format.hpp"
+#include "gpudiag/support/text.hpp"
+#include "writer_state.hpp"
+
+namespace gpudiag {
+namespace {
+
+void survey(const wire::Block::Entry& entry, WriterState& writer, Symbols& symbols) {
+  if (entry.type == wire::Fact::type) {
+    const auto fact = entry.as<wire::Fact>();
+    writer.facts.emplace(entry.text(fact.key), entry.text(fact.value));
+  } else if (entry.type == wire::Counters::type) {
+    writer.counters = entry.as<wire::Counters>();
+  } else if (entry.type == wire::Mapping::type) {
+    writer.files.add(entry);
+    writer.pytorch |= starts_with(base_name(entry.text(entry.as<wire::Mapping>().path)), "libtorch_cuda");
+  } else if (entry.type == wire::Device::type) {
+    const auto device = entry.as<wire::Device>();
+    writer.uuids[device.id] = entry.text(device.uuid);
+  } else if (entry.type == wire::Symbol::type) {
+    const auto symbol = entry.as<wire::Symbol>();
+    symbols[{std::string(entry.text(symbol.module)), symbol.address}].push_back(
+        {std::string(entry.text(symbol.function)), std::string(entry.text(symbol.file)),
+         static_cast<int>(symbol.line)});
+  }
+}
+
+bool is_known(const wire::Block& block) {
+  return block.header().type == wire::BlockType::records || block.header().type == wire::BlockType::end;
+}
+
+/// Monotonic times plus this are wall-clock times, which lets recordings from several hosts share a timeline.
+/// All processes of one boot get the same origin, even if the wall clock stepped between their starts.
+Time origin_of(const WriterState& writer, std::map<std::string, Time>& origins) {
+  constexpr std::int64_t farthest = std::int64_t{1} << 61;
+  const Time own{std::clamp<std::int64_t>(writer.number("wall_clock_offset").value_or(0), 0, farthest)};
+  if (!writer.has("host")) return origins.empty() ? own : origins.begin()->second;  // Its first block is lost.
+  return origins.try_emplace(writer.fact("host") + writer.fact("boot_id"), own).first->second;
+}
+
+}  // namespace
+
+void read_recording(std::string_view bytes, Assembler& assembler) {
+  Writers writers;
+  Symbols symbols;
+  std::size_t malformed = 0;
+  const auto damaged = wire::for_each_block(bytes, [&](const wire::Block& block) {
+    auto& writer = writers[block.header().writer];
+    writer.pid = block.header().pid;
+    writer.blocks_missing |=
+        block.header().sequence != std::exchange(writer.next_sequence, block.header().sequence + 1);
+    writer.ended |= block.header().type == wire::BlockType::end;
+    if (!is_known(block)) return assembler.skip("blocks of an unknown type");
+    if (!block.for_each([&](const auto& entry) { survey(entry, writer, symbols); })) ++malformed;
+  });
+  if (writers.empty())
+    throw InputError("it begins like a gpudiag recording, but it is cut short or damaged: no block can be read.");
+
+  auto& capture = assembler.evidence().capture;
+  capture.has_trace = capture.own_tracer = true;
+  assembler.note_format("gpudiag recording");
+  if (damaged + malformed > 0) {
+    assembler.skip("damaged blocks", damaged + malformed);
+    assembler.note_gap(
+        format("The recording is cut short or damaged in {}.", counted(damaged + malformed, "place")),
+        "Copy the file again, as binary, or record again.");
+  }
+
+  std::map<std::string, Time> origins;
+  for (const auto& [id, writer] : writers) origin_of(writer, origins);
+  std::map<std::uint64_t, ProcessReader> readers;
+  for (const auto& [id, writer] : writers) {
+    report_writer(writer, writers, assembler);
+    readers.try_emplace(id, writer, symbols, origin_of(writer, origins), assembler);
+  }
+  wire::for_each_block(bytes, [&](const wire::Block& block) {
+    if (is_known(block)) readers.at(block.header().writer).read(block);
+  });
+  for (const auto& [id, reader] : readers) {
+    if (reader.untimed() > 0) assembler.skip("operations without times", reader.untimed());
+  }
+}
+
+}  // namespace gpudiag

@@ -1,0 +1,43 @@
+#include "gpudiag/record/symbols.hpp"
+
+#include <set>
+
+#include "gpudiag/system/debug_info.hpp"
+
+namespace gpudiag {
+
+std::string resolve_symbols(std::string_view pieces, wire::BlockWriter& writer) {
+  struct Seen {
+    AddressSpace files;
+    std::set<wire::Number> addresses;
+  };
+  std::map<std::uint64_t, Seen> processes;
+  wire::for_each_block(pieces, [&](const wire::Block& block) {
+    auto& seen = processes[block.header().writer];
+    block.for_each([&](const auto& entry) { seen.files.add(entry); }, wire::Mapping::type);
+    block.for_each([&](const wire::Block::Entry& entry) { seen.addresses.insert(entry.as<wire::Frame>().address); },
+                   wire::Frame::type);
+  });
+
+  std::map<std::pair<std::string, std::string>, std::set<std::uint64_t>> wanted;
+  for (const auto& [id, seen] : processes) {
+    for (const auto address : seen.addresses) {
+      if (const auto* file = seen.files.find(address))
+        wanted[{file->path, file->build_id}].insert(static_cast<std::uint64_t>(file->local(address)));
+    }
+  }
+
+  std::string blocks;
+  for (const auto& [file, addresses] : wanted) {
+    for (const auto& [address, frames] : resolve_return_addresses(file.first, file.second, addresses)) {
+      for (const auto& frame : frames) {
+        writer.add(wire::Symbol{writer.text(file.first), static_cast<wire::Number>(address),
+                                writer.text(frame.function), writer.text(frame.file), frame.line});
+      }
+      if (writer.full()) blocks += writer.close();
+    }
+  }
+  return writer.empty() ? blocks : blocks + writer.close();
+}
+
+}  // namespace gpudiag

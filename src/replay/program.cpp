@@ -1,0 +1,105 @@
+#include "gpudiag/replay/program.hpp"
+
+#include <algorithm>
+
+#include "building.hpp"
+#include "gpudiag/support/statistics.hpp"
+
+namespace gpudiag {
+namespace {
+
+constexpr Index engines_per_device = 5;
+
+Index engine_of(const Operation& operation, const Timeline& timeline) {
+  const Index engine = operation.work == Work::upload      ? 1
+                       : operation.work == Work::download  ? 2
+                       : operation.work == Work::peer_copy ? 3
+                       : operation.work == Work::host_copy ? 4
+                                                           : 0;
+  return timeline.device_of(operation.stream) * engines_per_device + engine;
+}
+
+Task task_of(Index first, const Timeline& timeline) {
+  const auto& operation = timeline.operations[first];
+  return {none, first, operation.stream, engine_of(operation, timeline), occupancy_of(operation, timeline),
+          {},   {},    operation};
+}
+
+/// The nodes of a graph become one task: their order among themselves is not in the trace.
+void add_rest_of_graph(Task& task, const Timeline& timeline, const Workloads& workloads) {
+  for (Index i = workloads.next_operation(task.operation); i != none; i = workloads.next_operation(i)) {
+    const auto node = task_of(i, timeline);
+    task.recorded.end = std::max(task.recorded.end, node.recorded.end);
+    if (!is_compute(timeline.operations[i].work)) continue;
+    if (node.engine != task.engine) task.occupancy = {0, 0};
+    task.engine = node.engine;
+    task.occupancy = {std::max(task.occupancy.share, node.occupancy.share),
+                      std::max(task.occupancy.footprint, node.occupancy.footprint)};
+  }
+}
+
+void add_earlier_work(const Timeline& timeline, const Phase& phase, Program& program) {
+  const Index first_call = phase.workload->calls[phase.bounds[0].call];
+  for (const Index i : phase.workload->operations) {
+    const auto& operation = timeline.operations[i];
+    if (operation.start >= phase.span.end) break;
+    // A kernel's own length already includes the migrations of unified memory that it waited for.
+    const bool foreign = operation.call == none ? is_compute(operation.work) : operation.call < first_call;
+    if (foreign && operation.end > phase.span.start) program.tasks.push_back(task_of(i, timeline));
+  }
+}
+
+/// In some traces kernels seem to start before they were launched.
+Time gpu_clock_lag(const Timeline& timeline, const Program& program) {
+  std::vector<Time> delays;
+  for (const auto& task : program.tasks) {
+    if (task.step != none)
+      delays.push_back(task.recorded.start - timeline.calls[program.steps[task.step].call].start);
+  }
+  return std::max<Time>(0ns, -quantile(delays, 0.01));
+}
+
+/// Contexts take turns on a GPU, so each kernel then has all of it.
+void mark_time_slicing(const Timeline& timeline, Program& program) {
+  std::map<Index, std::map<Index, Time>> use;
+  for (const auto& task : program.tasks) {
+    if (task.engine % engines_per_device == 0)
+      use[task.engine][timeline.streams[task.stream].context] += task.recorded.length();
+  }
+  for (const auto& [engine, contexts] : use) {
+    const auto active = [&](const auto& context) { return fraction(context.second, program.recorded) >= 0.1; };
+    if (std::count_if(contexts.begin(), contexts.end(), active) < 2) continue;
+    program.time_sliced = true;
+    for (auto& task : program.tasks) {
+      if (task.engine == engine) task.occupancy.share = 1;
+    }
+  }
+}
+
+}  // namespace
+
+Program build_program(const Timeline& timeline, const Workloads& workloads, const Phase& phase) {
+  Program program;
+  add_earlier_work(timeline, phase, program);
+  for (auto at = phase.bounds.front().call; at < phase.bounds.back().call; ++at) {
+    Step step;
+    step.call = phase.workload->calls[at];
+    step.chain = workloads.chain_of(timeline.calls[step.call]);
+    if (const Index operation = workloads.first_operation(step.call); operation != none) {
+      step.task = rows(program.tasks);
+      auto& task = program.tasks.emplace_back(task_of(operation, timeline));
+      task.step = rows(program.steps);
+      add_rest_of_graph(task, timeline, workloads);
+    }
+    program.steps.push_back(step);
+  }
+  const Time lag = gpu_clock_lag(timeline, program);
+  for (auto& task : program.tasks) task.recorded = {task.recorded.start + lag, task.recorded.end + lag};
+  program.recorded = phase.span.length() + lag;
+  mark_time_slicing(timeline, program);
+  add_dependencies(timeline, program);
+  add_timing(timeline, phase.span.start, program);
+  return program;
+}
+
+}  // namespace gpudiag

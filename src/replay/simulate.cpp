@@ -1,0 +1,209 @@
+#include "gpudiag/replay/simulate.hpp"
+
+#include <algorithm>
+#include <deque>
+#include <queue>
+#include <unordered_map>
+#include <utility>
+
+namespace gpudiag {
+namespace {
+
+/// An SM can draw about four times its even share of the memory bandwidth, so a quarter of them can take it all.
+constexpr double crowded_footprint = 0.25;
+/// Leaves no room that is only a rounding error.
+constexpr double full_load = 0.999;
+
+template <typename T>
+using Earliest = std::priority_queue<T, std::vector<T>, std::greater<>>;
+
+/// Admits tasks in order while it has room. If they then overfill it, all run slower in proportion.
+struct Engine {
+  double load = 0;
+  double footprint = 0;
+  double progress = 0;  ///< Seconds of undisturbed work done by any task that was running all along.
+  Time updated{};
+  Index version = 0;
+  Earliest<std::pair<double, Index>> running;
+  std::deque<Index> waiting;
+};
+
+class Simulation {
+ public:
+  explicit Simulation(const Program& program)
+      : program_(program),
+        tasks_(program.tasks.size()),
+        steps_(program.steps.size()),
+        next_edge_(program.edges.size(), none) {
+    outcome_.tasks.resize(program.tasks.size());
+    for (Index i = rows(program.edges); i-- > 0;) {
+      const auto& edge = program.edges[i];
+      if (edge.link == Link::dropped) continue;
+      next_edge_[i] = std::exchange(tasks_[edge.from].first_edge, i);
+      ++tasks_[edge.to].unmet;
+    }
+  }
+
+  Outcome run() {
+    for (Index task = 0; task < rows(tasks_); ++task) {
+      if (program_.tasks[task].step == none) meet(task, program_.tasks[task].recorded.start);
+    }
+    start_chains();
+    for (run_hosts(); !events_.empty(); run_hosts()) {
+      const auto [time, is_task, index, version] = events_.top();
+      events_.pop();
+      now_ = std::max(now_, time);
+      is_task ? become_ready(index) : end_first_task(index, version);
+    }
+    return std::move(outcome_);
+  }
+
+ private:
+  struct TaskState {
+    Time ready{};
+    Index unmet = 1;  ///< Its edges, and its submission.
+    Index first_edge = none;
+    Index first_waiter = none;
+    bool ended = false;
+  };
+  struct StepState {
+    Time clock{};
+    Index next = none;         ///< In its chain.
+    Index next_waiter = none;  ///< For the same task, or to follow the same step.
+    Index first_follower = none;
+    bool submitted = false;
+  };
+
+  void start_chains() {
+    std::unordered_map<Index, Index> last;
+    for (Index i = 0; i < rows(steps_); ++i) {
+      const auto& step = program_.steps[i];
+      const auto [previous, first] = last.try_emplace(step.chain, i);
+      if (!first)
+        steps_[std::exchange(previous->second, i)].next = i;
+      else if (step.after != none)
+        steps_[i].next_waiter = std::exchange(steps_[step.after].first_follower, i);
+      else
+        runnable_.push_back(i);
+    }
+  }
+
+  void run_hosts() {
+    while (!runnable_.empty()) {
+      const Index step = runnable_.back();
+      runnable_.pop_back();
+      advance(step);
+    }
+  }
+
+  /// A host thread runs ahead of the GPU's clock until it has to wait.
+  void advance(Index index) {
+    const auto& step = program_.steps[index];
+    auto& state = steps_[index];
+    const bool waits = step.wait != Wait::never;
+    if (!std::exchange(state.submitted, true)) {
+      state.clock += step.gap + step.cost;
+      if (step.task != none) meet(step.task, state.clock + program_.tasks[step.task].latency);
+    }
+    if (waits && !tasks_[step.awaited].ended) {
+      state.next_waiter = std::exchange(tasks_[step.awaited].first_waiter, index);
+      return;
+    }
+    const Time end =
+        waits ? std::max(state.clock, std::max(state.clock, outcome_.tasks[step.awaited].end) + step.tail)
+              : state.clock;
+    const auto start = [&](Index next) {
+      steps_[next].clock = end;
+      runnable_.push_back(next);
+    };
+    for (Index follower = state.first_follower; follower != none; follower = steps_[follower].next_waiter)
+      start(follower);
+    if (state.next != none) start(state.next);
+  }
+
+  void meet(Index task, Time time) {
+    auto& state = tasks_[task];
+    state.ready = std::max(state.ready, time);
+    if (--state.unmet == 0) events_.emplace(state.ready, true, task, 0);
+  }
+
+  void release(Index task, bool at_start) {
+    for (Index i = tasks_[task].first_edge; i != none; i = next_edge_[i]) {
+      const auto& edge = program_.edges[i];
+      if ((edge.link == Link::hardware_queue) == at_start) meet(edge.to, now_ + edge.delay);
+    }
+  }
+
+  void begin(Index task) {
+    outcome_.tasks[task].start = now_;
+    release(task, true);
+  }
+
+  void end(Index task) {
+    outcome_.tasks[task].end = now_;
+    tasks_[task].ended = true;
+    if (program_.tasks[task].step != none && program_.tasks[task].operation != none) outcome_.length = now_;
+    release(task, false);
+    for (Index waiter = tasks_[task].first_waiter; waiter != none; waiter = steps_[waiter].next_waiter)
+      runnable_.push_back(waiter);
+  }
+
+  void become_ready(Index task) {
+    const Index engine = program_.tasks[task].engine;
+    if (engine == none) {
+      begin(task);
+      return end(task);
+    }
+    catch_up(engines_[engine]).waiting.push_back(task);
+    admit(engine);
+  }
+
+  void end_first_task(Index index, Index version) {
+    if (engines_[index].version != version) return;
+    auto& engine = catch_up(engines_[index]);
+    const Index task = engine.running.top().second;
+    engine.running.pop();
+    engine.load -= program_.tasks[task].occupancy.share;
+    engine.footprint -= program_.tasks[task].occupancy.footprint;
+    end(task);
+    admit(index);
+  }
+
+  Engine& catch_up(Engine& engine) {
+    const Time passed = now_ - std::exchange(engine.updated, now_);
+    engine.progress += seconds(passed) / std::max(1.0, engine.load);
+    if (engine.running.size() > 1 && engine.footprint > crowded_footprint) outcome_.crowded += passed;
+    return engine;
+  }
+
+  void admit(Index index) {
+    auto& engine = engines_[index];
+    for (; !engine.waiting.empty() && engine.load < full_load; engine.waiting.pop_front()) {
+      const auto& task = program_.tasks[engine.waiting.front()];
+      engine.load += task.occupancy.share;
+      engine.footprint += task.occupancy.footprint;
+      engine.running.emplace(engine.progress + seconds(task.work), engine.waiting.front());
+      begin(engine.waiting.front());
+    }
+    ++engine.version;
+    if (engine.running.empty()) return;
+    const double left = std::max(0.0, engine.running.top().first - engine.progress) * std::max(1.0, engine.load);
+    events_.emplace(now_ + from_seconds(left), false, index, engine.version);
+  }
+
+  const Program& program_;
+  std::vector<TaskState> tasks_;
+  std::vector<StepState> steps_;
+  std::vector<Index> next_edge_;
+  std::vector<Index> runnable_;
+  std::unordered_map<Index, Engine> engines_;
+  Earliest<std::tuple<Time, bool, Index, Index>> events_;  ///< A task is ready, or an engine's first task ends.
+  Time now_{};
+  Outcome outcome_;
+};
+
+}  // namespace
+
+Outcome simulate(const Program& program) { return Simulation(program).run(); }
+
+}  // namespace gpudiag

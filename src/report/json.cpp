@@ -1,0 +1,103 @@
+#include <nlohmann/json.hpp>
+
+#include "gpudiag/report/render.hpp"
+#include "gpudiag/support/text.hpp"
+
+namespace gpudiag {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr int schema_version = 1;
+
+Json json_of(const Fields& fields) {
+  auto json = Json::object();
+  for (const auto& field : fields)
+    std::visit([&](const auto& value) { json[field.first] = value; }, field.second.held);
+  return json;
+}
+
+Json json_of(const Site& site) {
+  auto json = Json::object();
+  if (!site.function.empty()) json["function"] = site.function;
+  if (!site.file.empty()) json["file"] = site.file;
+  if (site.line != 0) json["line"] = site.line;
+  return json;
+}
+
+Json json_of(const Device& device) {
+  Json json{{"index", device.ordinal}};
+  if (!device.name.empty()) json["name"] = device.name;
+  if (device.major != 0)
+    json["compute_capability"] = std::to_string(device.major) + "." + std::to_string(device.minor);
+  if (device.sms != 0) json["sms"] = device.sms;
+  if (device.memory != 0) json["memory_bytes"] = device.memory;
+  return json;
+}
+
+Json json_of(const GateResult& gate) {
+  return {{"gate", gate.gate}, {"passed", gate.passed}, {"reason", gate.reason}};
+}
+Json json_of(const Finding& finding);
+
+template <typename Item>
+Json list_of(const std::vector<Item>& items) {
+  auto json = Json::array();
+  for (const auto& item : items) json.push_back(json_of(item));
+  return json;
+}
+
+Json json_of(const Finding& finding) {
+  Json json{{"id", finding.id},
+            {"severity", name_of(finding.severity)},
+            {"summary", finding.summary},
+            {"fix", finding.fix}};
+  if (finding.saving) {
+    json["saving_s"] = seconds(finding.saving->time);
+    json["saving_is_upper_bound"] = finding.saving->upper_bound;
+  }
+  json["needs"] = finding.needs;
+  json["sites"] = list_of(finding.sites);
+  json["evidence"] = json_of(finding.evidence);
+  return json;
+}
+
+Json source_of(const Report& report) {
+  Json json{{"kind", report.source.kind}};
+  if (!report.source.files.empty()) json["files"] = report.source.files;
+  if (!report.command) return json;
+  json["command"] = report.command->arguments;
+  if (report.command->exit_status) json["exit_status"] = *report.command->exit_status;
+  if (report.command->signal) json["signal"] = *report.command->signal;
+  if (report.command->timed_out) json["timed_out"] = true;
+  return json;
+}
+
+}  // namespace
+
+std::string render_json(const Report& report) {
+  Json json{{"schema_version", schema_version},
+            {"tool_version", GPUDIAG_VERSION},
+            {"question", name_of(report.question)},
+            {"source", source_of(report)},
+            {"verdict", report.verdict}};
+  json["findings"] = list_of(report.findings);
+  json["metrics"] = json_of(report.metrics);
+  if (!report.limit.empty()) json["limit"] = report.limit;
+  json["system"] = json_of(report.system);
+  json["devices"] = list_of(report.devices);
+  json["capture"] = {{"complete", report.complete},
+                     {"formats", report.capture.formats},
+                     {"skipped", report.capture.skipped},
+                     {"repaired", report.capture.repaired}};
+  for (const auto& table : report.tables) json[table.key] = list_of(table.rows);
+  json["notes"] = report.notes;
+  json["gates"] = list_of(report.gates);
+  return json.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
+}
+
+bool is_json_report(std::string_view head) {
+  return starts_with(trim(head), "{") && contains(head, "\"schema_version\"") && contains(head, "\"tool_version\"");
+}
+
+}  // namespace gpudiag

@@ -1,0 +1,166 @@
+#include "gpudiag/support/text.hpp"
+
+#include <algorithm>
+
+#include "gpudiag/report/render.hpp"
+#include "gpudiag/support/format.hpp"
+
+namespace gpudiag {
+namespace {
+
+constexpr std::size_t saving_column = 53;
+constexpr std::size_t picture_columns = 48;
+constexpr std::size_t widest_cell = 60;
+
+bool starts_character(char byte) { return (static_cast<unsigned char>(byte) & 0xC0U) != 0x80; }
+std::size_t width_of(std::string_view text) {
+  return static_cast<std::size_t>(std::count_if(text.begin(), text.end(), starts_character));
+}
+std::string padding(std::string_view text, std::size_t width) {
+  return std::string(width - std::min(width, width_of(text)), ' ');
+}
+
+std::string shortened(std::string text, std::size_t width) {
+  if (width_of(text) <= width) return text;
+  std::size_t end = 0;
+  for (std::size_t kept = 0; kept < width - 1 || !starts_character(text[end]); ++end)
+    kept += starts_character(text[end]) ? 1 : 0;
+  return text.substr(0, end) + "…";
+}
+
+std::string site_text(const Site& site) {
+  const auto place = site.line != 0 ? format("{}:{}", site.file, site.line) : site.file;
+  return site.function.empty() || place.empty() ? site.function + place : site.function + "  " + place;
+}
+
+std::string saving_text(const Finding& finding) {
+  if (!finding.saving) return "";
+  const auto& saving = *finding.saving;
+  return format("saves {}{} of {} ({})", saving.upper_bound ? "up to " : "", duration_text(saving.time),
+                duration_text(saving.of),
+                saving.speedup() >= 1.5 ? format("{:.1f}x", saving.speedup()) : percent_text(saving.share()));
+}
+
+/// The share of each column's time that `spans` cover.
+std::vector<double> coverage(const std::vector<Span>& spans, Time length) {
+  std::vector<double> columns(picture_columns);
+  const auto edge = [&](std::size_t column) {
+    return scaled(length, static_cast<double>(column) / picture_columns);
+  };
+  for (const auto& span : spans) {
+    auto column = static_cast<std::size_t>(std::max(0.0, fraction(span.start, length)) * picture_columns);
+    for (; column < picture_columns && edge(column) < span.end; ++column) {
+      columns[column] += fraction(span.overlap({edge(column), edge(column + 1)}), edge(column + 1) - edge(column));
+    }
+  }
+  return columns;
+}
+
+class TextWriter {
+ public:
+  explicit TextWriter(TextStyle style) : style_(style) {}
+
+  std::string write(const Report& report) {
+    paragraph("", report.verdict, "1");
+    const bool has_fault = !report.findings.empty() && report.findings[0].severity != Severity::info;
+    for (const auto& finding : report.findings) write(finding, has_fault && finding.severity == Severity::info);
+    if (report.picture) write(*report.picture);
+    for (const auto& table : report.tables) write(table);
+    if (!report.limit.empty() || !report.notes.empty() || !report.gates.empty()) out_ += "\n";
+    if (!report.limit.empty()) paragraph("limit  ", report.limit == "host" ? "the host" : report.limit);
+    for (const auto& note : report.notes) paragraph("note   ", note);
+    for (const auto& gate : report.gates)
+      paragraph("gate   ", format("{} {}: {}", gate.passed ? "passed" : "FAILED", gate.gate, gate.reason),
+                gate.passed ? "32" : "1;31");
+    return std::move(out_);
+  }
+
+ private:
+  std::string painted(const std::string& text, const char* colour) const {
+    return style_.colour && colour != nullptr ? format("\x1b[{}m{}\x1b[0m", colour, text) : text;
+  }
+
+  /// Wraps at spaces, but not inside a `command`, which must stay one line to be copied.
+  void paragraph(const std::string& lead, const std::string& text, const char* colour = nullptr) {
+    const auto safe = printable(text);
+    std::vector<std::string> pieces;
+    bool quoted = false;
+    for (const auto word : split(safe, ' ')) {
+      quoted ? pieces.back().append(" ").append(word) : pieces.emplace_back(word);
+      quoted ^= std::count(word.begin(), word.end(), '`') % 2 == 1;
+    }
+    std::vector<std::string> lines(1);
+    for (const auto& piece : pieces) {
+      if (!lines.back().empty() && lead.size() + width_of(lines.back()) + 1 + width_of(piece) > style_.width)
+        lines.emplace_back();
+      lines.back().append(lines.back().empty() ? "" : " ").append(piece);
+    }
+    for (const auto& line : lines)
+      out_ += (&line == lines.data() ? lead : padding("", lead.size())) + painted(line, colour) + "\n";
+  }
+
+  /// Beside a real fault, a minor finding gets no fix, so that the report fits one screen.
+  void write(const Finding& finding, bool brief) {
+    const auto severity = format("{:<9}", name_of(finding.severity));
+    const auto saving = saving_text(finding);
+    out_ += "\n" + painted(severity, finding.severity == Severity::error     ? "1;31"
+                                     : finding.severity == Severity::warning ? "1;33"
+                                                                             : "36");
+    out_ += painted(finding.id, "1") +
+            (saving.empty()
+                 ? ""
+                 : padding(severity + finding.id, std::min(saving_column, style_.width * 2 / 5)) + " " + saving) +
+            "\n";
+    paragraph("  ", finding.summary);
+    if (brief) return;
+    for (const auto& site : finding.sites) out_ += "  at   " + printable(site_text(site)) + "\n";
+    paragraph("  fix  ", finding.fix);
+    if (!finding.needs.empty())
+      paragraph("  with ", join(finding.needs, " and ") + ": the gain comes only when they are fixed together.");
+  }
+
+  void write(const Picture& picture) {
+    std::size_t label_width = 0;
+    for (const auto& row : picture.rows) label_width = std::max(label_width, row.label.size());
+    std::vector<std::string> captions{picture.caption, "█ kernel  ▒ copy  ▄ partly busy"};
+    out_ += "\n";
+    for (std::size_t i = 0; i < picture.rows.size(); ++i) {
+      const auto& row = picture.rows[i];
+      const auto kernels = coverage(row.kernels, picture.length);
+      const auto copies = coverage(row.copies, picture.length);
+      out_ += "  " + printable(row.label) + padding(row.label, label_width + 2);
+      for (std::size_t column = 0; column < picture_columns; ++column) {
+        const double busy = kernels[column] + copies[column];
+        out_ += busy < 0.05 ? "·" : busy < 0.5 ? "▄" : kernels[column] >= copies[column] ? "█" : "▒";
+      }
+      out_ += i < captions.size() ? "   " + captions[i] + "\n" : "\n";
+    }
+  }
+
+  void write(const Table& table) {
+    std::vector<std::vector<std::string>> lines{table.headings};
+    lines.insert(lines.end(), table.cells.data(), table.cells.data() + std::min(table.shown, table.cells.size()));
+    std::vector<std::size_t> widths(table.headings.size());
+    for (auto& line : lines) {
+      for (std::size_t i = 0; i < widths.size(); ++i) {
+        line[i] = shortened(printable(line[i]), widest_cell);
+        widths[i] = std::max(widths[i], width_of(line[i]));
+      }
+    }
+    out_ += "\n";
+    for (const auto& line : lines) {
+      auto text = "  " + line[0] + padding(line[0], widths[0]);
+      for (std::size_t i = 1; i < widths.size(); ++i) text += padding(line[i], widths[i] + 3) + line[i];
+      out_ += painted(text, &line == lines.data() ? "2" : nullptr) + "\n";
+    }
+  }
+
+  TextStyle style_;
+  std::string out_;
+};
+
+}  // namespace
+
+std::string render_text(const Report& report, TextStyle style) { return TextWriter(style).write(report); }
+
+}  // namespace gpudiag

@@ -1,0 +1,32 @@
+// After a kernel faults, every later call of its context fails with the same error.
+#include <algorithm>
+
+#include "gpudiag/rules/rules.hpp"
+#include "gpudiag/support/cuda_errors.hpp"
+#include "gpudiag/support/format.hpp"
+
+namespace gpudiag::rule {
+
+std::optional<Finding> gpu_fault(const Analysis& analysis) {
+  if (const auto* failure = failure_of(analysis, DriverFailure::Cause::wrong_result)) {
+    return make_finding(
+        Severity::error, failure->message,
+        "Check `dmesg` for Xid errors and `nvidia-smi -q` for ECC errors, and undo any overclocking.");
+  }
+  const auto& timeline = analysis.timeline;
+  const auto call = std::find_if(timeline.calls.begin(), timeline.calls.end(),
+                                 [](const Call& one) { return is_gpu_fault(one.result); });
+  if (call == timeline.calls.end()) return std::nullopt;
+  auto finding = make_finding(
+      Severity::error,
+      format(
+          "A kernel faulted: {} returned {}. The call shown noticed it; the kernel may have been launched earlier.",
+          timeline.strings[call->name], cuda_error_text(call->result)),
+      "Run again with CUDA_LAUNCH_BLOCKING=1, so that the kernel's own launch fails, or under compute-sanitizer.");
+  finding.headline = "A kernel faulted on the GPU.";
+  if (call->site != none) finding.sites = {timeline.sites[call->site]};
+  finding.evidence = {{"error", call->result}};
+  return finding;
+}
+
+}  // namespace gpudiag::rule

@@ -1,0 +1,92 @@
+#include <algorithm>
+
+#include "gpudiag/rules/rules.hpp"
+#include "gpudiag/support/format.hpp"
+#include "gpudiag/support/text.hpp"
+
+namespace gpudiag::rule {
+namespace {
+
+/// These start their work in another process tree, which the tracer cannot enter.
+bool works_elsewhere(const CommandRun& run) {
+  for (const auto& argument : run.arguments) {
+    for (const auto word : words(argument)) {
+      for (const char* program :
+           {"docker", "docker-compose", "podman", "nerdctl", "kubectl", "ssh", "sudo", "sbatch", "srun"}) {
+        if (base_name(word) == program) return true;
+      }
+    }
+  }
+  return false;
+}
+
+std::optional<Finding> in_trace(const Evidence& evidence) {
+  const auto& calls = evidence.timeline.calls;
+  const bool launched =
+      std::any_of(calls.begin(), calls.end(), [](const Call& call) { return is_launch(call.kind); });
+  if (launched || !evidence.timeline.operations.empty() || !evidence.capture.gaps.empty()) return std::nullopt;
+  if (!evidence.command) {
+    return make_finding(
+        Severity::info,
+        "The trace holds no GPU work: either the program used no GPU, or the profiler did not record CUDA.",
+        "Record with `gpudiag run -- COMMAND`, with `nsys profile -t cuda`, or with ProfilerActivity.CUDA in "
+        "torch.profiler.");
+  }
+  if (evidence.command->failed() || works_elsewhere(*evidence.command)) return std::nullopt;
+  if (evidence.capture.windowed)
+    return make_finding(Severity::info, "No GPU work was done while gpudiag recorded.",
+                        "Record a later or longer window.");
+  return make_finding(Severity::warning,
+                      calls.empty() ? "The command made no CUDA call that reached the driver."
+                                    : "The command used CUDA, but ran no kernel and made no copy.",
+                      "If it should use the GPU, check that its framework is a CUDA build that this driver can "
+                      "run, and that the model and data are moved to the GPU.");
+}
+
+std::optional<Finding> in_logs(const Logs& logs) {
+  // An empty list of processes proves nothing in a container, so the GPU must also be idle and nearly empty.
+  constexpr double context_mib = 100;
+  constexpr double desktop_load = 0.3;
+  const auto all = [&](auto holds) {
+    return !logs.samples.empty() && std::all_of(logs.samples.begin(), logs.samples.end(), holds);
+  };
+  if (!logs.trtexec.empty()) return std::nullopt;
+  if (!logs.processes) {
+    if (logs.samples.size() < 10 || !all([](const MonitorSample& sample) { return sample.load == 0.0; }))
+      return std::nullopt;
+    return make_finding(Severity::info,
+                        format("The GPU's load was 0% in all {}. Samples can miss short bursts.",
+                               counted(logs.samples.size(), "sample")),
+                        "If a job was running, `gpudiag run -- COMMAND` shows whether it uses the GPU.");
+  }
+  std::vector<std::string> displays;
+  for (const auto& process : *logs.processes) {
+    if (process.computes) return std::nullopt;
+    if (displays.size() < 3) displays.emplace_back(base_name(process.name));
+  }
+  const bool idle = all([&](const MonitorSample& sample) {
+    return displays.empty() ? sample.load.value_or(0) == 0 && sample.memory_mib && *sample.memory_mib < context_mib
+                            : sample.load.value_or(0) < desktop_load;
+  });
+  if (!idle) return std::nullopt;
+  return make_finding(Severity::info,
+                      displays.empty()
+                          ? "No process was using the GPU when nvidia-smi ran."
+                          : format("No compute process was using the GPU when nvidia-smi ran, only graphics ({}).",
+                                   join(displays, ", ")),
+                      "If a job was running, it is on the CPU. Check that its framework is a CUDA build that this "
+                      "driver can run, and that the model is moved to the GPU.");
+}
+
+}  // namespace
+
+std::optional<Finding> gpu_unused(const Analysis& analysis) {
+  const auto& evidence = analysis.evidence;
+  return evidence.capture.has_trace ? in_trace(evidence) : in_logs(evidence.logs);
+}
+
+bool command_works_elsewhere(const Evidence& evidence) {
+  return evidence.command && evidence.timeline.calls.empty() && works_elsewhere(*evidence.command);
+}
+
+}  // namespace gpudiag::rule

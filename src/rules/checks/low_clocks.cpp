@@ -1,0 +1,69 @@
+// A Jetson's governor raises the clocks only under a sustained load, so short bursts of work run slowly.
+#include "gpudiag/rules/rules.hpp"
+#include "gpudiag/support/format.hpp"
+#include "gpudiag/support/statistics.hpp"
+#include "gpudiag/support/text.hpp"
+
+namespace gpudiag::rule {
+namespace {
+
+constexpr const char* jetson_fix =
+    "Choose the fastest power mode (`sudo nvpmodel -q --verbose` shows the one in use; mode 0 is not always the "
+    "fastest), then run "
+    "`sudo jetson_clocks`. That lasts until the next boot, and uses more power.";
+
+std::optional<Finding> under_load(const std::vector<MonitorSample>& samples) {
+  // Every Jetson's lowest GPU clock is under this, and every power mode's cap above it.
+  constexpr double jetson_floor_mhz = 320;
+  constexpr double low = 0.6;
+  double highest = 0;
+  for (const auto& sample : samples) highest = std::max(highest, sample.clock_mhz.value_or(0));
+  std::size_t loaded = 0;
+  std::vector<double> slow;
+  bool jetson = false;
+  for (const auto& sample : samples) {
+    // Where nvidia-smi names a reason, the finding is `throttled`. A desktop's own drawing rightly runs at a low
+    // clock.
+    if (!sample.clock_mhz || sample.load < (sample.jetson ? 0.2 : 0.8) || !sample.slowdowns.empty()) continue;
+    ++loaded;
+    jetson |= sample.jetson;
+    if (*sample.clock_mhz < low * sample.top_clock_mhz.value_or(highest) ||
+        (sample.jetson && *sample.clock_mhz <= jetson_floor_mhz))
+      slow.push_back(*sample.clock_mhz);
+  }
+  if (slow.empty() || slow.size() * 2 < loaded) return std::nullopt;
+  auto finding =
+      make_finding(Severity::warning,
+                   format("The GPU's clock was only about {:.0f} MHz in {} of the {} with work on the GPU.",
+                          median(slow), slow.size(), counted(loaded, "sample")),
+                   jetson ? jetson_fix
+                          : "Undo any locked clocks (`sudo nvidia-smi -rgc`), and check `nvidia-smi -q -d "
+                            "PERFORMANCE` for a reason.");
+  finding.headline = "The GPU works at a low clock.";
+  finding.evidence = {{"clock_mhz", median(slow)}, {"slow_samples", slow.size()}, {"loaded_samples", loaded}};
+  return finding;
+}
+
+}  // namespace
+
+std::optional<Finding> low_clocks(const Analysis& analysis) {
+  const auto& evidence = analysis.evidence;
+  if (auto finding = under_load(evidence.logs.samples)) return finding;
+  std::vector<std::string> unlocked;
+  for (const auto& clock : evidence.logs.clocks) {
+    if (!clock.locked)
+      unlocked.push_back(format("{} at {:.0f} of {:.0f} MHz", clock.name, clock.current_mhz, clock.max_mhz));
+  }
+  if (unlocked.empty()) return std::nullopt;
+  const auto mode = evidence.system.find("power_mode");
+  const bool capped = mode != evidence.system.end() && !contains(mode->second, "MAXN");
+  auto finding = make_finding(
+      Severity::info,
+      format("The clocks are not locked ({}), so short bursts of work run slowly.{}", join(unlocked, ", "),
+             capped ? format(" The power mode, {}, sets those limits.", mode->second) : ""),
+      jetson_fix);
+  finding.headline = "The board's clocks are not locked at their top.";
+  return finding;
+}
+
+}  // namespace gpudiag::rule

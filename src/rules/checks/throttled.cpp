@@ -1,0 +1,31 @@
+#include <set>
+
+#include "gpudiag/rules/rules.hpp"
+#include "gpudiag/support/format.hpp"
+#include "gpudiag/support/text.hpp"
+
+namespace gpudiag::rule {
+
+std::optional<Finding> throttled(const Analysis& analysis) {
+  std::set<std::string> reasons;
+  std::size_t count = 0;
+  const auto& samples = analysis.evidence.logs.samples;
+  for (const auto& sample : samples) {
+    if (sample.slowdowns.empty() || sample.load.value_or(1) < 0.2) continue;  // An idle GPU can report a power cap.
+    reasons.insert(sample.slowdowns.begin(), sample.slowdowns.end());
+    ++count;
+  }
+  if (count == 0) return std::nullopt;
+  const bool power_only = reasons == std::set<std::string>{"sw_power_cap"};  // Usual for a GPU that works hard.
+  auto finding = make_finding(
+      power_only ? Severity::info : Severity::warning,
+      format("The GPU had lowered its clock in {} of {}: {}.", count, counted(samples.size(), "sample"),
+             join({reasons.begin(), reasons.end()}, ", ")),
+      power_only
+          ? "This is usual at full load. `nvidia-smi -q -d POWER` shows whether the limit is below the board's own."
+          : "Check the fans, the airflow and the power supply's cables.");
+  finding.evidence = {{"samples", count}};
+  return finding;
+}
+
+}  // namespace gpudiag::rule

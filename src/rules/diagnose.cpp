@@ -1,0 +1,78 @@
+#include "gpudiag/rules/diagnose.hpp"
+
+#include <algorithm>
+
+#include "gpudiag/rules/rules.hpp"
+#include "summary.hpp"
+
+namespace gpudiag {
+namespace {
+
+bool ranks_above(const Finding& a, const Finding& b) {
+  return a.severity != b.severity ? a.severity < b.severity : a.weight > b.weight;
+}
+
+/// A cause is reported once, for the phase where it matters most.
+void add_finding(std::vector<Finding>& findings, Finding finding) {
+  const auto same =
+      std::find_if(findings.begin(), findings.end(), [&](const Finding& other) { return other.id == finding.id; });
+  if (same == findings.end()) {
+    findings.push_back(std::move(finding));
+  } else if (ranks_above(finding, *same)) {
+    *same = std::move(finding);
+  }
+}
+
+void run_checks(Analysis& analysis, bool last) {
+  for (const auto& rule : all_rules()) {
+    auto finding = rule.check != nullptr && rule.last == last ? rule.check(analysis) : std::nullopt;
+    if (!finding) continue;
+    finding->id = rule.id;
+    add_finding(analysis.findings, std::move(*finding));
+  }
+}
+
+bool answers(const Finding& finding, Question question) {
+  const auto family = find_rule(finding.id)->family;
+  if (question == Question::all || family == Question::all || family == question ||
+      finding.severity == Severity::error)
+    return true;
+  // Streams cannot overlap if the host gives them nothing to do; and a blocking call between two GPUs makes one
+  // late.
+  if (finding.id == "host-bound" || finding.id == "gpu-unused" || finding.id == "gpu-shared")
+    return question != Question::warmup;
+  return family == Question::streams && question == Question::skew;
+}
+
+}  // namespace
+
+Report diagnose(const Evidence& evidence, Question question, Source source) {
+  Analysis analysis(evidence);
+  for (auto& loop : analysis.loops) {
+    for (auto& finding : judge(analysis, loop, replay_rules())) add_finding(analysis.findings, std::move(finding));
+  }
+  const bool can_be_faster = analysis.has_warning();
+  run_checks(analysis, false);
+  if (!can_be_faster) run_checks(analysis, true);
+
+  Report report;
+  report.question = question;
+  report.source = std::move(source);
+  report.command = evidence.command;
+  report.capture = evidence.capture;
+  report.complete = !analysis.found("capture-incomplete");
+  std::copy_if(analysis.findings.begin(), analysis.findings.end(), std::back_inserter(report.findings),
+               [&](const Finding& finding) { return answers(finding, question); });
+  std::stable_sort(report.findings.begin(), report.findings.end(), ranks_above);
+  for (const auto& [key, value] : evidence.system) report.system.emplace_back(key, value);
+  report.devices = evidence.timeline.devices;
+  report.metrics = metrics_of(analysis);
+  report.tables = tables_of(analysis);
+  report.picture = picture_of(analysis);
+  report.limit = limit_of(analysis);
+  report.verdict = verdict_of(analysis, report);
+  report.notes = notes_of(analysis, report);
+  return report;
+}
+
+}  // namespace gpudiag

@@ -1,0 +1,67 @@
+#include "gpudiag/rules/rules.hpp"
+
+namespace gpudiag {
+
+const std::vector<Rule>& all_rules() {
+  static const std::vector<Rule> rules{
+      {"allocation-in-loop", Question::streams, nullptr},
+      {"capture-incomplete", Question::all, rule::capture_incomplete},
+      {"command-failed", Question::all, rule::command_failed},
+      {"context-time-slicing", Question::streams, nullptr},
+      {"copy-bound", Question::streams, rule::copy_bound, true},
+      {"default-stream", Question::streams, nullptr},
+      {"devices-hidden", Question::usage, rule::devices_hidden},
+      {"driver-mismatch", Question::usage, rule::driver_mismatch},
+      {"event-chain", Question::streams, nullptr},
+      {"failed-launches", Question::usage, rule::failed_launches},
+      {"gpu-fault", Question::all, rule::gpu_fault},
+      {"gpu-full", Question::streams, rule::gpu_full, true},
+      {"gpu-shared", Question::usage, rule::gpu_shared},
+      {"gpu-unused", Question::usage, rule::gpu_unused},
+      {"hardware-queues", Question::streams, nullptr},
+      {"host-bound", Question::usage, nullptr},
+      {"host-sync", Question::streams, nullptr},
+      {"launch-blocking", Question::streams, rule::launch_blocking_in_probe},
+      {"launch-bound", Question::streams, rule::launch_bound_in_log},
+      {"low-clocks", Question::warmup, rule::low_clocks},
+      {"memory-pressure", Question::warmup, rule::memory_pressure},
+      {"no-device-access", Question::usage, rule::no_device_access},
+      {"no-driver", Question::usage, rule::no_driver},
+      {"pageable-copy", Question::streams, rule::pageable_copy_outside_loop},
+      {"single-stream", Question::streams, rule::single_stream, true},
+      {"small-copies", Question::streams, nullptr},
+      {"stub-driver", Question::usage, rule::stub_driver},
+      {"throttled", Question::usage, rule::throttled},
+  };
+  return rules;
+}
+
+const Rule* find_rule(std::string_view id) {
+  for (const auto& rule : all_rules()) {
+    if (rule.id == id) return &rule;
+  }
+  return nullptr;
+}
+
+const std::vector<ReplayRule>& replay_rules() {
+  static const std::vector<ReplayRule> rules{
+      rule::launch_blocking(), rule::context_time_slicing(), rule::default_stream(), rule::allocation_in_loop(),
+      rule::small_copies(),    rule::pageable_copy(),        rule::event_chain(),    rule::host_sync(),
+      rule::hardware_queues(), rule::launch_bound(),         rule::host_bound()};
+  return rules;
+}
+
+Finding make_finding(Severity severity, std::string summary, std::string fix) {
+  Finding finding;
+  finding.severity = severity;
+  finding.summary = std::move(summary);
+  finding.fix = std::move(fix);
+  return finding;
+}
+
+const DriverFailure* failure_of(const Analysis& analysis, DriverFailure::Cause cause) {
+  const auto& failure = analysis.evidence.driver_failure;
+  return failure && failure->cause == cause ? &*failure : nullptr;
+}
+
+}  // namespace gpudiag

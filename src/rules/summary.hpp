@@ -1,0 +1,19 @@
+#pragma once
+
+#include "gpudiag/rules/analysis.hpp"
+
+namespace gpudiag {
+
+// The parts of a report that are not findings.
+
+Fields metrics_of(const Analysis& analysis);
+std::vector<Table> tables_of(const Analysis& analysis);
+std::optional<Picture> picture_of(const Analysis& analysis);
+/// "compute", "copies" or "host"; empty if no work was traced.
+std::string limit_of(const Analysis& analysis);
+/// From the report's findings and limit.
+std::string verdict_of(const Analysis& analysis, const Report& report);
+/// What the evidence could not show, and how to record it.
+std::vector<std::string> notes_of(const Analysis& analysis, const Report& report);
+
+}  // namespace gpudiag

@@ -1,0 +1,71 @@
+#include "gpudiag/system/procfs.hpp"
+
+#include <unistd.h>
+
+#include <map>
+
+#include "gpudiag/support/files.hpp"
+#include "gpudiag/support/text.hpp"
+
+namespace gpudiag {
+namespace {
+
+fs::path folder_of(int pid) { return "/proc/" + std::to_string(pid); }
+
+std::vector<int> numbered_entries(const fs::path& folder) {
+  std::vector<int> numbers;
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error); !error && entry != fs::directory_iterator();
+       entry.increment(error)) {
+    if (const auto number = whole_number(entry->path().filename().string()))
+      numbers.push_back(static_cast<int>(*number));
+  }
+  return numbers;
+}
+
+}  // namespace
+
+std::optional<ProcessStatus> process_status(int pid) {
+  const auto text = read_file(folder_of(pid) / "stat").value_or("");
+  const auto name_start = text.find('(');
+  const auto name_end = text.rfind(')');  // The name can itself hold spaces and brackets.
+  if (name_start == std::string::npos || name_end == std::string::npos) return std::nullopt;
+  const auto fields = words(std::string_view(text).substr(name_end + 1));
+  constexpr std::size_t first_field = 3;  // As proc(5) numbers them.
+  if (fields.size() + first_field <= 24) return std::nullopt;
+  const auto field = [&](std::size_t number) { return leading_number(fields[number - first_field]).value_or(0); };
+  const auto ticks = [](double count) { return from_seconds(count / static_cast<double>(sysconf(_SC_CLK_TCK))); };
+
+  ProcessStatus status;
+  status.pid = pid;
+  status.name = text.substr(name_start + 1, name_end - name_start - 1);
+  status.state = fields[0][0];
+  status.parent = static_cast<int>(field(4));
+  status.major_faults = static_cast<std::int64_t>(field(12));
+  status.cpu = ticks(field(14) + field(15));
+  status.started_after_boot = ticks(field(22));
+  status.resident_bytes = static_cast<std::int64_t>(field(24)) * sysconf(_SC_PAGESIZE);
+  return status;
+}
+
+std::int64_t bytes_read_by(int pid) {
+  const auto text = read_file(folder_of(pid) / "io").value_or("");
+  return static_cast<std::int64_t>(leading_number(after(text, "\nread_bytes:").value_or("")).value_or(0));
+}
+
+std::vector<ProcessStatus> process_tree(int root) {
+  std::multimap<int, ProcessStatus> by_parent;
+  std::vector<ProcessStatus> tree;
+  for (const int pid : numbered_entries("/proc")) {
+    auto status = process_status(pid);
+    if (status && pid == root) tree.push_back(*status);
+    if (status && pid != root) by_parent.emplace(status->parent, std::move(*status));
+  }
+  for (std::size_t i = 0; i < tree.size(); ++i) {
+    const auto [first, last] = by_parent.equal_range(tree[i].pid);
+    for (auto child = first; child != last; ++child) tree.push_back(child->second);
+  }
+  return tree;
+}
+
+}  // namespace gpudiag

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "call_table.hpp"
+#include "gpudiag/record/block.hpp"
+
+namespace gpudiag::tracer {
+
+/// Turns CUPTI's activity records into the recording's.
+struct ActivityTranslator {
+  std::uint32_t cupti_version;
+  const CallTable& runtime_calls;
+  const CallTable& driver_calls;
+
+  void write(const CUpti_Activity& record, wire::BlockWriter& writer) const;
+};
+
+}  // namespace gpudiag::tracer

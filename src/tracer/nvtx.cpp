@@ -1,0 +1,216 @@
+#include "nvtx.hpp"
+
+#include <algorithm>
+#include <utility>
+#define NVTX_NO_IMPL
+#include <nvtx3/nvToolsExt.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <memory>
+
+#include "gpudiag/record/identity.hpp"
+#include "gpudiag/support/utf8.hpp"
+#include "session.hpp"
+
+namespace gpudiag::tracer {
+namespace {
+
+struct OpenRange {
+  const void* domain;
+  Time start;
+  std::int64_t thread;
+  std::string name;
+};
+
+/// Deeper pushes are counted and not kept, so a program that never pops cannot grow this without end.
+constexpr std::size_t max_depth = 1024;
+struct ThreadRanges {
+  std::int64_t thread = syscall(SYS_gettid);
+  std::vector<OpenRange> open;
+  std::size_t too_deep = 0;
+};
+
+/// Never destroyed by thread_local's own means: a range may be popped from a later destructor.
+ThreadRanges& this_thread() {
+  static const pthread_key_t key = [] {
+    pthread_key_t made{};
+    pthread_key_create(&made, [](void* ranges) { delete static_cast<ThreadRanges*>(ranges); });
+    return made;
+  }();
+  if (pthread_getspecific(key) == nullptr) pthread_setspecific(key, new ThreadRanges);
+  return *static_cast<ThreadRanges*>(pthread_getspecific(key));
+}
+
+std::string name_of(const char* text) { return text != nullptr ? text : ""; }
+
+std::string name_of(const wchar_t* text) {
+  std::string name;
+  for (; text != nullptr && *text != 0; ++text) append_utf8(name, static_cast<std::uint32_t>(*text));
+  return name;
+}
+
+std::string name_of(const nvtxEventAttributes_t* event) {
+  if (event == nullptr) return "";
+  switch (event->messageType) {
+    case NVTX_MESSAGE_TYPE_ASCII: return name_of(event->message.ascii);
+    case NVTX_MESSAGE_TYPE_UNICODE: return name_of(event->message.unicode);
+    case NVTX_MESSAGE_TYPE_REGISTERED:
+      return event->message.registered != nullptr ? *reinterpret_cast<const std::string*>(event->message.registered)
+                                                  : "";
+    default: return "";
+  }
+}
+
+void end(OpenRange& range) {
+  if (auto* session = Session::current())
+    session->add_range({range.start, monotonic_now()}, range.thread, std::move(range.name));
+}
+
+/// No exception may reach the program.
+template <typename Action>
+auto guarded(Action action) noexcept -> decltype(action()) {
+  try {
+    return action();
+  } catch (const std::exception&) {
+    return {};
+  }
+}
+
+template <typename Name>
+int push_in(const void* domain, Name name) {
+  return guarded([&] {
+    auto& ranges = this_thread();
+    if (ranges.open.size() == max_depth) return static_cast<int>(max_depth + ranges.too_deep++);
+    ranges.open.push_back({domain, monotonic_now(), ranges.thread, name_of(name)});
+    return static_cast<int>(ranges.open.size()) - 1;
+  });
+}
+
+int pop_in(const void* domain) {
+  return guarded([&] {
+    auto& ranges = this_thread();
+    if (ranges.too_deep > 0) return static_cast<int>(max_depth + --ranges.too_deep);
+    const auto last = std::find_if(ranges.open.rbegin(), ranges.open.rend(),
+                                   [&](const auto& range) { return range.domain == domain; });
+    if (last == ranges.open.rend()) return -1;
+    end(*last);
+    ranges.open.erase(std::next(last).base());
+    return static_cast<int>(ranges.open.size());
+  });
+}
+
+/// Ranges that can end on another thread. Ids are looked up, not trusted: a program may end one twice.
+struct StartedRanges {
+  std::mutex mutex;
+  std::unordered_map<nvtxRangeId_t, OpenRange> open;
+  nvtxRangeId_t last_id = 0;
+};
+StartedRanges& started() {
+  static auto* const ranges = [] {
+    pthread_atfork([] { started().mutex.lock(); }, [] { started().mutex.unlock(); },
+                   [] { started().mutex.unlock(); });
+    return new StartedRanges;
+  }();
+  return *ranges;
+}
+
+template <typename Name>
+nvtxRangeId_t start_in(const void* domain, Name name) {
+  return guarded([&] {
+    auto& ranges = started();
+    const std::lock_guard lock(ranges.mutex);
+    ranges.open.emplace(++ranges.last_id, OpenRange{domain, monotonic_now(), this_thread().thread, name_of(name)});
+    return ranges.last_id;
+  });
+}
+
+void end_in(const void* /*domain*/, nvtxRangeId_t id) {
+  guarded([&] {
+    std::unique_lock lock(started().mutex);
+    auto range = started().open.extract(id);
+    lock.unlock();
+    if (range) end(range.mapped());
+    return true;
+  });
+}
+
+template <typename Name>
+int push(Name name) {
+  return push_in(nullptr, name);
+}
+int pop() { return pop_in(nullptr); }
+template <typename Name>
+nvtxRangeId_t start(Name name) {
+  return start_in(nullptr, name);
+}
+void end_started(nvtxRangeId_t id) { end_in(nullptr, id); }
+
+/// Handles of domains and registered strings are valid for the life of the process.
+template <typename Name>
+const void* make_handle(Name name) {
+  return guarded([&]() -> const void* { return new std::string(name_of(name)); });
+}
+template <typename Name>
+const void* register_string(const void* /*domain*/, Name name) {
+  return make_handle(name);
+}
+
+class FunctionTable {
+ public:
+  FunctionTable(const NvtxExportTableCallbacks& callbacks, NvtxCallbackModule module) {
+    if (callbacks.GetModuleFunctionTable(module, &table_, &size_) == 0) size_ = 0;
+  }
+  template <typename Function>
+  void set(unsigned id, Function* function) const {
+    if (id < size_ && table_[id] != nullptr) *table_[id] = reinterpret_cast<NvtxFunctionPointer>(function);
+  }
+
+ private:
+  NvtxFunctionTable table_ = nullptr;
+  unsigned size_ = 0;
+};
+
+}  // namespace
+
+void RangeLog::add(Span span, std::int64_t thread, std::string name) {
+  const std::lock_guard lock(mutex_);
+  ended_.push_back({span, thread, std::move(name)});
+}
+
+void RangeLog::drain(Sink& sink) {
+  std::unique_lock lock(mutex_);
+  const auto ended = std::exchange(ended_, {});
+  lock.unlock();
+  for (const auto& [span, thread, name] : ended) {
+    sink.writer.add(wire::Range{span.start.count(), span.length().count(), thread, sink.writer.text(name)});
+    sink.write_block_if_full();
+  }
+}
+
+bool install_nvtx(const void* (*get_export_table)(std::uint32_t)) {
+  const auto* callbacks = static_cast<const NvtxExportTableCallbacks*>(get_export_table(NVTX_ETID_CALLBACKS));
+  if (callbacks == nullptr) return false;
+  using Event = const nvtxEventAttributes_t*;
+  const FunctionTable core(*callbacks, NVTX_CB_MODULE_CORE);
+  core.set(NVTX_CBID_CORE_RangePushA, push<const char*>);
+  core.set(NVTX_CBID_CORE_RangePushW, push<const wchar_t*>);
+  core.set(NVTX_CBID_CORE_RangePushEx, push<Event>);
+  core.set(NVTX_CBID_CORE_RangePop, pop);
+  core.set(NVTX_CBID_CORE_RangeStartA, start<const char*>);
+  core.set(NVTX_CBID_CORE_RangeStartW, start<const wchar_t*>);
+  core.set(NVTX_CBID_CORE_RangeStartEx, start<Event>);
+  core.set(NVTX_CBID_CORE_RangeEnd, end_started);
+  const FunctionTable domains(*callbacks, NVTX_CB_MODULE_CORE2);
+  domains.set(NVTX_CBID_CORE2_DomainRangePushEx, push_in<Event>);
+  domains.set(NVTX_CBID_CORE2_DomainRangePop, pop_in);
+  domains.set(NVTX_CBID_CORE2_DomainRangeStartEx, start_in<Event>);
+  domains.set(NVTX_CBID_CORE2_DomainRangeEnd, end_in);
+  domains.set(NVTX_CBID_CORE2_DomainRegisterStringA, register_string<const char*>);
+  domains.set(NVTX_CBID_CORE2_DomainRegisterStringW, register_string<const wchar_t*>);
+  domains.set(NVTX_CBID_CORE2_DomainCreateA, make_handle<const char*>);
+  domains.set(NVTX_CBID_CORE2_DomainCreateW, make_handle<const wchar_t*>);
+  return true;
+}
+
+}  // namespace gpudiag::tracer

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace gpudiag::tracer {
+
+struct PythonFrame {
+  const void* code = nullptr;
+  int offset = 0;  ///< Of the running instruction, in bytes.
+};
+
+/// Reads the calling thread's Python frames without the GIL, which a CUDA call must never wait for.
+///
+/// The public functions for frames allocate, and so need the GIL. A thread's own frames cannot change while it is
+/// in a CUDA call, so they are read in place, by the known layouts of CPython 3.8 to 3.14.
+class PythonStack {
+ public:
+  static constexpr std::size_t max_depth = 48;
+  using Frames = std::array<PythonFrame, max_depth>;
+  struct Layout;
+
+  /// None if this process holds no Python whose layout is known.
+  static std::optional<PythonStack> find();
+
+  /// Fills `frames`, innermost first, and gives their number.
+  std::size_t capture(Frames& frames) const;
+  /// These three hold only while the frame runs.
+  std::string file(const PythonFrame& frame) const;
+  std::string function(const PythonFrame& frame) const;
+  int line(const PythonFrame& frame) const { return line_at_(frame.code, frame.offset); }
+
+ private:
+  std::string utf8(const void* text) const;
+
+  const Layout* layout_ = nullptr;
+  const void* code_type_ = nullptr;
+  int (*initialized_)() = nullptr;
+  const void* (*this_thread_)() = nullptr;
+  int (*line_at_)(const void*, int) = nullptr;
+  std::ptrdiff_t (*length_)(const void*) = nullptr;
+  std::uint32_t (*character_)(const void*, std::ptrdiff_t) = nullptr;
+};
+
+}  // namespace gpudiag::tracer

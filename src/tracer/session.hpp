@@ -1,0 +1,55 @@
+#pragma once
+
+#include <semaphore.h>
+
+#include <atomic>
+#include <memory>
+
+#include "collector.hpp"
+#include "mappings.hpp"
+#include "nvtx.hpp"
+
+namespace gpudiag::tracer {
+
+/// The recording of this process, and the thread that keeps it on disk. It is never destroyed, since the
+/// program's threads may still call into it while the process exits.
+class Session {
+ public:
+  /// Null before `start`, and in a forked child.
+  static Session* current();
+  /// The session, begun if need be. Null if gpudiag did not start this command.
+  static Session* start();
+
+  /// Loads CUPTI and begins to trace. Only the first call does anything.
+  void attach_cupti();
+  void add_range(Span span, std::int64_t thread, std::string name);
+  /// Has the flushing thread write everything and the end block, and waits a bounded time for that.
+  /// Safe in a signal handler.
+  void finish(Time patience);
+  /// The same, but recording goes on.
+  void flush_now(Time patience);
+
+ private:
+  explicit Session(const fs::path& folder);
+  void flush_until_finished();
+  void follow_window(Time now);
+  void flush(bool last);
+
+  Sink sink_;
+  Span window_;
+  RangeLog ranges_;
+  MappingLog mappings_;
+  std::mutex attach_mutex_;
+  bool attach_tried_ = false;
+  bool tracing_ = false;
+  bool window_closed_ = false;  ///< Early, because the recording cannot be written.
+  std::atomic<Collector*> collector_{nullptr};
+  std::unique_ptr<Collector> owned_collector_;
+  Time flush_time_{};
+  sem_t wake_{};
+  std::atomic<bool> finishing_{false};
+  std::atomic<bool> finished_{false};
+  std::atomic<unsigned> flushes_{0};
+};
+
+}  // namespace gpudiag::tracer

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <functional>
+#include <mutex>
+
+#include "gpudiag/model/time.hpp"
+#include "gpudiag/record/block.hpp"
+#include "gpudiag/support/files.hpp"
+
+namespace gpudiag::tracer {
+
+/// This process's piece of the recording. Hold `mutex` for every use.
+class Sink {
+ public:
+  explicit Sink(const fs::path& folder);
+
+  std::mutex mutex;
+  wire::BlockWriter writer;
+  std::function<std::int64_t()> cupti_clock;
+
+  /// Appends the open block to the file, if it holds anything.
+  void write_block();
+  void write_block_if_full() {
+    if (writer.full()) write_block();
+  }
+  /// Appends the end block. Nothing is written after it.
+  void finish();
+  /// False once the recording is finished or cannot be written.
+  bool open() const { return open_; }
+
+ private:
+  void append(wire::BlockType type);
+
+  fs::path path_;
+  bool open_ = false;
+};
+
+}  // namespace gpudiag::tracer

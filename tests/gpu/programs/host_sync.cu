@@ -1,0 +1,12 @@
+#include "harness.cuh"
+
+int main(int argc, char** argv) {
+  const auto lanes = make_lanes();
+  return time_loops(argc, argv, 60, [&](bool fixed) {
+    for (const auto& lane : lanes) {
+      spin<<<4, 128, 0, lane.stream>>>(lane.device, millisecond);
+      if (!fixed) cudaStreamSynchronize(lane.stream);  // fault
+    }
+    wait_for(lanes);
+  });
+}

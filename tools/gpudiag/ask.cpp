@@ -1,0 +1,25 @@
+#include "gpudiag/support/error.hpp"
+#include "outputs.hpp"
+
+namespace gpudiag::cli {
+
+/// A question is asked of a command, of files, or with neither, of this machine.
+int ask(const Options& options, Question question) {
+  const bool of_command = !options.record.command.empty();
+  const bool of_machine = !of_command && options.files.empty();
+  if (options.probe_options_given && !of_machine)
+    throw InputError("--streams, --devices and --force are for the probe, which takes no command or file.");
+  if (of_command) return run(options, question);
+  if (!options.save.empty() || options.record.delay || options.record.duration ||
+      (options.record.timeout && !of_machine)) {
+    throw InputError("--save, --delay, --duration and --timeout need a command to record, after --.");
+  }
+  if (!of_machine) return analyze(options, question);
+  if (!options.range.empty() || options.from || options.to)
+    throw InputError("--range, --from and --to need a command or a file.");
+  Outputs outputs(options);
+  auto evidence = probe_streams(options.probe);
+  return outputs.deliver(evidence, question, {"probe", {}});
+}
+
+}  // namespace gpudiag::cli

@@ -1,0 +1,29 @@
+#include "gpudiag/support/error.hpp"
+#include "gpudiag/support/log.hpp"
+#include "options.hpp"
+
+namespace {
+
+int dispatch(const gpudiag::cli::Options& options) {
+  using gpudiag::Question;
+  namespace cli = gpudiag::cli;
+  if (options.subcommand == "run") return cli::run(options, Question::all);
+  if (options.subcommand == "analyze") return cli::analyze(options, Question::all);
+  if (options.subcommand == "explain") return cli::explain(options);
+  if (options.subcommand == "demo") return cli::demo(options);
+  return cli::ask(options, Question::streams);
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  try {
+    const auto options = gpudiag::cli::parse_arguments({argv + 1, argv + argc});
+    return options ? dispatch(*options) : 0;
+  } catch (const std::bad_alloc&) {
+    gpudiag::tell("out of memory. Record a shorter window, with --delay and --duration.");
+  } catch (const std::exception& error) {
+    gpudiag::tell(error.what());
+  }
+  return gpudiag::cli::bad_input;
+}

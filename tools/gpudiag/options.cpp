@@ -1,0 +1,123 @@
+#include "options.hpp"
+
+#include <CLI/CLI.hpp>
+
+#include "gpudiag/support/error.hpp"
+#include "gpudiag/support/text.hpp"
+
+namespace gpudiag::cli {
+namespace {
+
+void add_seconds(CLI::App& command, const std::string& name, std::optional<Time>& target, const std::string& help,
+                 bool zero_allowed = true) {
+  const auto parse = [&target, name, zero_allowed](const std::string& text) {
+    constexpr double a_year = 3.2e7;
+    const auto value = whole_number(text);
+    if (!value || *value < 0 || *value > a_year || (*value == 0 && !zero_allowed)) {
+      throw InputError(name + ": expected a positive number of seconds, not \"" + text + "\".");
+    }
+    target = from_seconds(*value);
+  };
+  command.add_option_function<std::string>(name, parse, help)->type_name("SECONDS");
+}
+
+void add_report_options(CLI::App& command, Options& options) {
+  command.add_option("--json", options.json, "Write the report as JSON; - is standard output")->type_name("PATH");
+  command.add_option("--require", options.require, "Exit 1 unless this holds, as in 'concurrency>=3'")
+      ->type_name("CONDITION")
+      ->allow_extra_args(false);
+  command.add_option("--fail-on", options.fail_on, "Exit 1 on such a finding")
+      ->type_name("warning|error|ID")
+      ->allow_extra_args(false);
+  command.add_option("--range", options.range, "Analyse only this NVTX range")->type_name("NAME");
+  add_seconds(command, "--from", options.from, "Analyse from this time after the start");
+  add_seconds(command, "--to", options.to, "Analyse up to this time after the start");
+  command.add_option("--max-events", options.max_events, "Refuse input with more events than this")
+      ->check(CLI::Range(1.0, 4e9))
+      ->type_name("N")
+      ->capture_default_str();
+}
+
+void add_record_options(CLI::App& command, Options& options) {
+  command.add_option("--save", options.save, "Keep the recording, for gpudiag analyze")->type_name("FILE");
+  add_seconds(command, "--delay", options.record.delay, "Start recording after this long");
+  add_seconds(command, "--duration", options.record.duration,
+              "Record for this long, then report and leave the command running", false);
+  add_seconds(command, "--timeout", options.record.timeout, "End the command after this long", false);
+}
+
+void add_files(CLI::App& command, Options& options) {
+  command.add_option("FILE", options.files, "Recordings, traces, logs or folders of them; - is standard input")
+      ->type_name("");
+}
+
+void define(CLI::App& app, Options& options) {
+  app.set_version_flag("--version", "gpudiag " GPUDIAG_VERSION);
+  app.require_subcommand(0, 1);
+  app.footer(
+      "Examples:\n  gpudiag run -- python train.py\n  gpudiag analyze trace.json.gz\n  gpudiag streams --require "
+      "'concurrency>=3'");
+
+  auto* streams = app.add_subcommand(
+      "streams", "Why don't my streams overlap? Of this machine, of -- COMMAND..., or of FILE...");
+  auto* run = app.add_subcommand("run", "Trace -- COMMAND... and ask every question");
+  auto* analyze = app.add_subcommand("analyze", "Ask every question of recordings, traces and logs");
+  app.add_subcommand("explain", "Explain a finding, or list them all")->add_option("ID", options.id)->type_name("");
+  auto* demo = app.add_subcommand("demo", "Diagnose a built-in recording; needs no GPU");
+
+  for (auto* command : {streams, run, analyze, demo}) add_report_options(*command, options);
+  for (auto* command : {streams, run}) add_record_options(*command, options);
+  for (auto* command : {streams, analyze}) add_files(*command, options);
+  run->add_option("COMMAND", options.files, "The command and its arguments, after --")->type_name("");
+  streams->add_option("--streams", options.probe.streams, "The number of streams that the probe's metrics are for")
+      ->check(CLI::Range(1, 128))
+      ->capture_default_str();
+  streams->add_option("--devices", options.probe.devices, "The GPUs that the probe may use, as in 0,2")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->check(CLI::Range(0, 4096));
+  streams->add_flag("--force", options.probe.force, "Probe a GPU even if others compute on it");
+}
+
+}  // namespace
+
+std::optional<Options> parse_arguments(std::vector<std::string> arguments) {
+  Options options;
+  const auto separator = std::find(arguments.begin(), arguments.end(), "--");
+  const bool has_command = separator != arguments.end();
+  if (has_command) options.record.command.assign(separator + 1, arguments.end());
+  arguments.erase(separator, arguments.end());
+  std::reverse(arguments.begin(), arguments.end());
+
+  CLI::App app(
+      "gpudiag says why a CUDA program is slow or broken: the cause, the line, the fix and the time saved.",
+      "gpudiag");
+  define(app, options);
+  try {
+    app.parse(arguments);
+  } catch (const CLI::Success& request) {
+    app.exit(request);
+    return std::nullopt;
+  } catch (const CLI::ParseError& error) {
+    throw InputError(std::string(error.what()) +
+                     "\nA command to trace goes after --. `gpudiag --help` lists the subcommands.");
+  }
+  if (app.get_subcommands().empty()) {
+    if (has_command) throw InputError("a subcommand must come before --, as in `gpudiag run -- COMMAND`.");
+    std::cout << app.help();
+    return std::nullopt;
+  }
+  const auto* chosen = app.get_subcommands()[0];
+  options.subcommand = chosen->get_name();
+  for (const char* name : {"--streams", "--devices", "--force"}) {
+    const auto* option = chosen->get_option_no_throw(name);
+    options.probe_options_given |= option != nullptr && option->count() > 0;
+  }
+  options.probe.timeout = options.record.timeout;
+  if (has_command && options.record.command.empty()) throw InputError("no command follows --.");
+  if (has_command && chosen->get_option_no_throw("--save") == nullptr)
+    throw InputError(options.subcommand + " runs no command. Use `gpudiag run -- COMMAND`.");
+  return options;
+}
+
+}  // namespace gpudiag::cli

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "gpudiag/model/assembler.hpp"
+#include "gpudiag/model/report.hpp"
+#include "gpudiag/probe/probe.hpp"
+#include "gpudiag/record/recorder.hpp"
+
+namespace gpudiag::cli {
+
+enum ExitStatus { report_made = 0, gate_failed = 1, bad_input = 2, no_gpu = 3, command_failed = 4 };
+
+struct Options {
+  std::string subcommand;
+  std::vector<std::string> files;
+  std::string json, save, range, id;
+  std::vector<std::string> require, fail_on;
+  std::optional<Time> from, to;
+  std::size_t max_events = Assembler::default_max_events;
+  RecordOptions record;
+  ProbeOptions probe;
+  bool probe_options_given = false;
+};
+
+/// None if help or the version was asked for, and has been printed. Throws InputError.
+std::optional<Options> parse_arguments(std::vector<std::string> arguments);
+
+// One for each subcommand.
+int analyze(const Options& options, Question question);
+int run(const Options& options, Question question);
+int ask(const Options& options, Question question);
+int demo(const Options& options);
+int explain(const Options& options);
+
+}  // namespace gpudiag::cli

@@ -1,0 +1,29 @@
+#include "gpudiag/import/import.hpp"
+#include "gpudiag/support/error.hpp"
+#include "gpudiag/support/format.hpp"
+#include "gpudiag/support/log.hpp"
+#include "outputs.hpp"
+
+namespace gpudiag::cli {
+
+int run(const Options& options, Question question) {
+  if (options.record.command.empty() || !options.files.empty()) {
+    throw InputError(
+        format("the command to trace, and nothing else, goes after --, as in `gpudiag {} -- python train.py`.",
+               options.subcommand));
+  }
+  Outputs outputs(options);
+  auto recording_options = options.record;
+  recording_options.output_to_stderr = outputs.uses_standard_output();
+  auto recording = record(recording_options);
+  outputs.save_recording(recording);
+  constexpr std::size_t slow_to_analyse = std::size_t{8} << 20U;
+  if (recording.size() > slow_to_analyse)
+    tell(format("analysing a recording of {}", bytes_text(static_cast<double>(recording.size()))));
+  auto evidence = import_bytes(std::move(recording), options.max_events);
+  if (!evidence.command->exit_status && !evidence.command->signal)
+    tell("the window has ended, and the command is still running.");
+  return outputs.deliver(evidence, question, {"command", {}});
+}
+
+}  // namespace gpudiag::cli
