@@ -43,8 +43,6 @@ std::optional<Time> microseconds(std::string_view text) {
   return Time(whole * 1000 + (text[0] == '-' ? -1 : 1) * ((tenths + 5) / 10));
 }
 
-// NOLINTBEGIN(readability-identifier-naming): RapidJSON names these.
-
 /// The repaired text, as RapidJSON reads it.
 class RepairedStream {
  public:
@@ -211,8 +209,6 @@ class TraceHandler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Trac
   int event_depth_ = outside_events;
   bool found_events_ = false;
 };
-
-// NOLINTEND(readability-identifier-naming)
 
 }  // namespace
 

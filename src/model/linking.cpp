@@ -112,15 +112,18 @@ void spread_sites(Timeline& timeline, const std::vector<Index>& operation_of) {
       previous[call.thread] = work << 24U ^ call.name;
     }
   };
-  std::map<Signature, Index> agreed;
+  // One or two samples may all come from a warm-up, on another line.
+  constexpr int fewest_samples = 3;
+  std::map<Signature, std::pair<Index, int>> agreed;
   for_each_call([&](const Call& call, const Signature& signature) {
     if (call.site == none) return;
-    Index& site = agreed.try_emplace(signature, call.site).first->second;
+    auto& [site, samples] = agreed.try_emplace(signature, call.site, 0).first->second;
     if (site != call.site) site = none;
+    ++samples;
   });
   for_each_call([&](Call& call, const Signature& signature) {
-    if (call.site != none) return;
-    if (const auto found = agreed.find(signature); found != agreed.end()) call.site = found->second;
+    const auto found = call.site == none ? agreed.find(signature) : agreed.end();
+    if (found != agreed.end() && found->second.second >= fewest_samples) call.site = found->second.first;
   });
 }
 

@@ -198,8 +198,9 @@ void ProcessReader::read_resource(const wire::Block::Entry& entry) {
   } else if (entry.type == wire::Target::type) {
     const auto given = entry.as<wire::Target>();
     Assembler::Target target{process(), static_cast<std::uint32_t>(given.correlation), none, {}, {}};
-    if (given.context >= 0)
-      target.stream = assembler_.stream(assembler_.context(process(), given.context), given.stream);
+    const auto owner = writer_.stream_contexts.find(given.stream);
+    const Number context = owner != writer_.stream_contexts.end() ? owner->second : given.context;
+    if (context >= 0) target.stream = assembler_.stream(assembler_.context(process(), context), given.stream);
     if (given.event >= 0) target.event = given.event;
     assembler_.add(target);
   } else if (entry.type == wire::Sample::type) {

@@ -22,6 +22,8 @@ void survey(const wire::Block::Entry& entry, WriterState& writer, Symbols& symbo
   } else if (entry.type == wire::Device::type) {
     const auto device = entry.as<wire::Device>();
     writer.uuids[device.id] = entry.text(device.uuid);
+  } else if (entry.type == wire::Stream::type) {
+    writer.stream_contexts[entry.as<wire::Stream>().id] = entry.as<wire::Stream>().context;
   } else if (entry.type == wire::Symbol::type) {
     const auto symbol = entry.as<wire::Symbol>();
     symbols[{std::string(entry.text(symbol.module)), symbol.address}].push_back(

@@ -21,6 +21,7 @@ struct WriterState {
   AddressSpace files;
   bool pytorch = false;
   std::map<wire::Number, std::string> uuids;
+  std::map<wire::Number, wire::Number> stream_contexts;
 
   bool has(const std::string& key) const { return facts.count(key) != 0; }
   std::string fact(const std::string& key) const { return has(key) ? facts.find(key)->second : ""; }

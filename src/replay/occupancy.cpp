@@ -28,6 +28,7 @@ Occupancy occupancy_of(const Kernel& kernel, const Device& device) {
 Occupancy occupancy_of(const Operation& operation, const Timeline& timeline) {
   if (operation.kernel != none)
     return occupancy_of(timeline.kernels[operation.kernel], timeline.devices[timeline.device_of(operation.stream)]);
+  if (operation.work == Work::graph) return {graph_share, 1};
   if (operation.work != Work::fill && operation.work != Work::device_copy) return {};
   // These run like kernels, and from a few megabytes on they take all the memory bandwidth.
   constexpr float saturating_bytes = 4 << 20;

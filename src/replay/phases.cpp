@@ -86,7 +86,9 @@ class PhaseFinder {
     // The profiler opens one more step as it stops.
     while (bounds.size() > 2 && !computes(phase_of({bounds.end() - 2, bounds.end()}, true))) bounds.pop_back();
     auto phase = phase_of(std::move(bounds), true);
-    return computes(phase) ? std::optional(std::move(phase)) : std::nullopt;
+    return (profiler_steps ? computes(phase) : repeats_its_kernels(phase) && !sets_up(phase))
+               ? std::optional(std::move(phase))
+               : std::nullopt;
   }
 
   Index busiest_chain() const {
@@ -122,21 +124,53 @@ class PhaseFinder {
       for (const auto token : repetition.bounds)
         bounds.push_back(bound_at(token == repetition.bounds.back() ? places[token - 1] + 1 : places[token]));
       for (auto& loop : without_pauses(phase_of(std::move(bounds), true))) {
-        if (computes(loop)) loops.push_back(std::move(loop));
+        if (repeats_its_kernels(loop)) loops.push_back(std::move(loop));
       }
     }
-    // Building a model layer by layer repeats too, but it keeps allocating, and the real loop follows it.
-    if (!loops.empty())
-      loops.erase(
-          std::remove_if(loops.begin(), loops.end() - 1, [&](const Phase& loop) { return keeps_allocating(loop); }),
-          loops.end() - 1);
-    return loops;
+    std::vector<Phase> real;
+    for (auto loop = loops.rbegin(); loop != loops.rend(); ++loop) {
+      if (!is_minor(*loop) && (real.empty() || !sets_up(*loop))) real.push_back(std::move(*loop));
+    }
+    return real;
   }
 
-  bool keeps_allocating(const Phase& loop) const {
+  /// An autotuner's steps look alike too, but each tries another kernel.
+  bool repeats_its_kernels(const Phase& loop) const {
+    struct Use {
+      std::size_t steps = 0, last_step = SIZE_MAX, launches = 0;
+    };
+    std::unordered_map<StringId, Use> uses;
+    for (std::size_t step = 0; step < loop.steps(); ++step) {
+      for_each_operation(loop, step, step + 1, timeline_, workloads_, [&](const Operation& operation) {
+        if (!is_compute(operation.work)) return;
+        auto& use = uses[operation.kernel != none ? timeline_.kernels[operation.kernel].name : 0];
+        use.steps += std::exchange(use.last_step, step) != step ? 1 : 0;
+        ++use.launches;
+      });
+    }
+    std::size_t all = 0;
+    std::size_t recurring = 0;
+    for (const auto& [name, use] : uses) {
+      all += use.launches;
+      if (use.steps * 2 >= loop.steps()) recurring += use.launches;
+    }
+    return ratio(recurring, all) >= 0.6;
+  }
+
+  /// A few like steps inside one pass through a model, or in a short test, are not the program's loop.
+  bool is_minor(const Phase& loop) const {
+    constexpr std::size_t few_steps = 10;
+    std::size_t operations = 0;
+    for_each_operation(loop, 0, loop.steps(), timeline_, workloads_, [&](const Operation&) { ++operations; });
+    return loop.steps() < few_steps && ratio(operations, workload_.operations.size()) < minor_loop;
+  }
+
+  /// Building a model layer by layer repeats too, but it keeps allocating or loading code.
+  bool sets_up(const Phase& loop) const {
     int growth = 0;
     for (auto at = loop.bounds[loop.steps() / 2].call; at < loop.bounds.back().call; ++at) {
-      growth += call(at).kind == CallKind::allocate ? 1 : call(at).kind == CallKind::free ? -1 : 0;
+      const auto kind = call(at).kind;
+      growth += kind == CallKind::allocate || kind == CallKind::load_module ? 1 : kind == CallKind::free ? -1 : 0;
     }
     return growth >= 2;
   }

@@ -27,15 +27,21 @@ Task task_of(Index first, const Timeline& timeline) {
 
 /// The nodes of a graph become one task: their order among themselves is not in the trace.
 void add_rest_of_graph(Task& task, const Timeline& timeline, const Workloads& workloads) {
-  for (Index i = workloads.next_operation(task.operation); i != none; i = workloads.next_operation(i)) {
+  if (workloads.next_operation(task.operation) == none) return;
+  double share_time = 0;
+  double footprint_time = 0;
+  for (Index i = task.operation; i != none; i = workloads.next_operation(i)) {
     const auto node = task_of(i, timeline);
     task.recorded.end = std::max(task.recorded.end, node.recorded.end);
     if (!is_compute(timeline.operations[i].work)) continue;
-    if (node.engine != task.engine) task.occupancy = {0, 0};
     task.engine = node.engine;
-    task.occupancy = {std::max(task.occupancy.share, node.occupancy.share),
-                      std::max(task.occupancy.footprint, node.occupancy.footprint)};
+    share_time += node.occupancy.share * seconds(node.recorded.length());
+    footprint_time += node.occupancy.footprint * seconds(node.recorded.length());
   }
+  const auto mean = [&](double sum) {
+    return static_cast<float>(std::min(sum / seconds(task.recorded.length()), 1.0));
+  };
+  if (share_time > 0) task.occupancy = {std::min(mean(share_time), graph_share), mean(footprint_time)};
 }
 
 void add_earlier_work(const Timeline& timeline, const Phase& phase, Program& program) {

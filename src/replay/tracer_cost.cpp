@@ -26,6 +26,12 @@ void remove_tracer_cost(const Timeline& timeline, Program& program) {
     step.cost -= std::min(step.cost, added);
     step.gap -= std::min(step.gap, Time(call.site_cost_ns));
   }
+  // Timing a copy also costs the GPU something, between it and the work before.
+  for (auto& edge : program.edges) {
+    const Index operation = program.tasks[edge.to].operation;
+    if (operation != none && is_copy(timeline.operations[operation].work))
+      edge.delay -= scaled(edge.delay, copy_share);
+  }
 }
 
 }  // namespace gpudiag

@@ -14,7 +14,7 @@ constexpr double info_share = 0.02;
 /// A model this far off may have the cause wrong too.
 constexpr double useless_replay_error = 0.25;
 /// No fault is worth a warning for less than this.
-constexpr Time least_warning = 500us;
+constexpr Time least_warning = 2ms;
 /// A loop repeats itself, so this many of its calls tell as much as all of them.
 constexpr std::size_t most_replayed_calls = 150'000;
 
@@ -44,7 +44,8 @@ class Judge {
       const bool is_joint = std::find(joint.begin(), joint.end(), &proposal) != joint.end();
       if (!is_joint && proposal.alone.share() < info_share) continue;
       if (!is_joint) keep_sites_that_matter(proposal, {&proposal});
-      found.push_back(finding(proposal, is_joint ? joint : Proposals{&proposal}));
+      const auto saved = is_joint ? saving(joint) : own_saving(proposal, proposals);
+      if (saved.share() >= info_share) found.push_back(finding(proposal, saved, is_joint ? joint : Proposals{}));
     }
     return found;
   }
@@ -56,6 +57,15 @@ class Judge {
     const auto outcome = simulate(edited);
     return {scene_.whole(baseline_.length - outcome.length), scene_.whole(baseline_.length),
             fraction(outcome.crowded - baseline_.crowded, outcome.length) > warning_share};
+  }
+
+  Saving own_saving(Proposal& proposal, std::vector<Proposal>& all) const {
+    auto own = saving({&proposal});
+    for (auto& other : all) {
+      if (other.rule->id != proposal.rule->yields_to || other.alone.share() < warning_share) continue;
+      own.time = std::min(own.time, saving({&proposal, &other}).time - other.alone.time);
+    }
+    return own;
   }
 
   /// Faults that gain far more together than apart. Each belongs only if the set loses a tenth of the phase without
@@ -111,9 +121,8 @@ class Judge {
     }
   }
 
-  Finding finding(const Proposal& proposal, const Proposals& together) const {
+  Finding finding(const Proposal& proposal, const Saving& saved, const Proposals& together) const {
     auto found = proposal.rule->describe(scene_, proposal.steps);
-    const auto saved = saving(together);
     found.id = proposal.rule->id;
     if (found.headline.empty()) found.headline = scene_.overlap_headline();
     for (const auto* other : together) {

@@ -130,7 +130,7 @@ Fields metrics_of(const Analysis& analysis) {
 std::string limit_of(const Analysis& analysis) {
   constexpr double kept_busy = 0.7;
   const auto* loop = analysis.main_loop();
-  if (loop == nullptr) return "";
+  if (loop == nullptr || loop->phase.span.length() < 1ms) return "";
   const auto& use = loop->uses[0];
   return use.busy < kept_busy                                                                         ? "host"
          : use.computing >= use.busy / 2 && use.computing >= std::max(use.uploading, use.downloading) ? "compute"

@@ -31,6 +31,11 @@ void note_trace(const Analysis& analysis, const Report& report, std::vector<std:
     notes.emplace_back(own ? "For source lines, build with -g and do not strip the program."
                            : "For source lines, record with `gpudiag run -- COMMAND`.");
   }
+  if (!own &&
+      any_finding([](const Finding& finding) { return !finding.sites.empty() && finding.sites[0].line != 0; })) {
+    notes.emplace_back(
+        "Newer versions of torch.profiler give the line where a function begins, not that of the call in it.");
+  }
   if (!own && any_finding([](const Finding& finding) {
         return finding.saving && (finding.id == "launch-bound" || finding.id == "small-copies");
       })) {
@@ -41,7 +46,16 @@ void note_trace(const Analysis& analysis, const Report& report, std::vector<std:
     return call.kind == CallKind::wait_event && !call.captured &&
            (call.record == none || timeline.calls[call.record].stream == none);
   };
-  if (!own && std::count_if(timeline.calls.begin(), timeline.calls.end(), unidentified) > 10) {
+  const auto migrates = [](const Operation& operation) {
+    return is_transfer(operation.work) && operation.correlation == 0;
+  };
+  if (std::any_of(timeline.operations.begin(), timeline.operations.end(), migrates)) {
+    notes.emplace_back(
+        "Unified memory moved on demand, and the kernels' times include waiting for it. cudaMemPrefetchAsync "
+        "avoids that.");
+  }
+  if (!own && !timeline.operations.empty() &&
+      std::count_if(timeline.calls.begin(), timeline.calls.end(), unidentified) > 10) {
     notes.emplace_back(
         timeline.processes[0].pytorch
             ? "Waits between streams were inferred. To record them, give torch.profiler an "

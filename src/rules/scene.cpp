@@ -46,8 +46,12 @@ std::vector<Site> Scene::sites_of(const Steps& steps, const std::function<Time(I
   constexpr std::size_t most_sites = 3;
   constexpr double least_share = 0.1;
   std::map<Index, Time> weights;
+  // A stack that was really taken here is surer than one carried over from a like call elsewhere.
+  const auto sampled = [&](Index step) { return call(step).site != none && call(step).site_cost_ns > 0; };
+  const bool any_sampled = std::any_of(steps.begin(), steps.end(), sampled);
   for (const Index step : steps) {
-    if (call(step).site != none) weights[call(step).site] += 1ns + (weight ? weight(step) : call(step).length());
+    if (any_sampled ? sampled(step) : call(step).site != none)
+      weights[call(step).site] += 1ns + (weight ? weight(step) : call(step).length());
   }
   std::vector<std::pair<Index, Time>> ranked(weights.begin(), weights.end());
   std::stable_sort(ranked.begin(), ranked.end(), [](const auto& a, const auto& b) { return a.second > b.second; });
@@ -62,6 +66,9 @@ std::vector<Site> Scene::sites_of(const Steps& steps, const std::function<Time(I
 std::string Scene::overlap_headline() const {
   const auto& use = loop.uses[0];
   const auto gpu = device_label(timeline.devices[use.device]);
+  if (use.computing < use.busy / 2 || (use.streams < 2 && use.busy > 0.9)) {
+    return format("{} ran kernels for {} of {}.", gpu, percent_text(use.computing), phase_label(loop.phase));
+  }
   if (use.streams < 2 || use.busy < 0.5)
     return format("{} was idle for {} of {}.", gpu, percent_text(1 - use.busy), phase_label(loop.phase));
   if (use.concurrency < 1.1) return format("{} on {} ran one at a time.", counted(use.streams, "stream"), gpu);

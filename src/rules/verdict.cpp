@@ -119,6 +119,11 @@ std::string describe_loop(const Analysis& analysis, const Report& report) {
   for (const auto& finding : report.findings) {
     if (find_rule(finding.id)->last) return format("No fault found. {}", finding.headline);
   }
+  constexpr std::size_t few_kernels = 20;
+  if (use.kernels < few_kernels && use.busy < 0.5)
+    return format("{}. With only {}, there is too little to name a cause; record more steps.", busy,
+                  counted(use.kernels, "kernel"));
+  if (use.busy < 0.5) return format("{}, but no one change would gain a tenth of the time.", busy);
   return format("No fault found. {}.", busy);
 }
 

@@ -17,7 +17,7 @@ const Record& as(const CUpti_Activity& record) {
 }
 
 Number number(std::uint64_t value) { return static_cast<Number>(value); }
-Number id_or_none(std::uint32_t id) { return id == UINT32_MAX ? Number{-1} : Number{id}; }
+
 wire::Text text(BlockWriter& writer, const char* value) { return value != nullptr ? writer.text(value) : 0; }
 
 template <typename Record>
@@ -160,16 +160,6 @@ void ActivityTranslator::write(const CUpti_Activity& record, BlockWriter& writer
       const auto& fill = as<layout::Fill>(record);
       return writer.add(wire::Fill{placement(fill, channel(layout::fill_channel), fill.graphNodeId),
                                    number(fill.bytes), memory(fill.memoryKind)});
-    }
-    case CUPTI_ACTIVITY_KIND_SYNCHRONIZATION: {
-      const auto& sync = as<CUpti_ActivitySynchronization>(record);
-      return writer.add(wire::Target{sync.correlationId, id_or_none(sync.contextId), id_or_none(sync.streamId),
-                                     id_or_none(sync.cudaEventId)});
-    }
-    case CUPTI_ACTIVITY_KIND_CUDA_EVENT: {
-      const auto& event = as<CUpti_ActivityCudaEvent>(record);
-      return writer.add(wire::Target{event.correlationId, id_or_none(event.contextId), id_or_none(event.streamId),
-                                     id_or_none(event.eventId)});
     }
     default: return write_resource(record, writer);
   }

@@ -63,8 +63,7 @@ using NewestKernel = CUpti_ActivityKernel10;
 using NewestCopy = CUpti_ActivityMemcpy6;
 using NewestAllocation = CUpti_ActivityMemory4;
 using NewestDevice = CUpti_ActivityDevice5;
-GPUDIAG_SAME_OFFSET(CUpti_ActivitySynchronization, CUpti_ActivitySynchronization2, cudaEventId);
-GPUDIAG_SAME_OFFSET(CUpti_ActivityCudaEvent, CUpti_ActivityCudaEvent2, eventId);
+
 GPUDIAG_SAME_OFFSET(CUpti_ActivityContext, CUpti_ActivityContext3, nullStreamId);
 GPUDIAG_SAME_OFFSET(CUpti_ActivityOverhead, CUpti_ActivityOverhead3, end);
 #else

@@ -98,13 +98,21 @@ void CallSites::note_module_load(std::uint32_t correlation, const void* image, c
       path != nullptr ? path : "");
 }
 
+void CallSites::note_target(const wire::Target& target) {
+  const std::lock_guard lock(mutex_);
+  // The driver call behind a runtime call names the same things.
+  if (targets_.empty() || targets_.back().correlation != target.correlation) targets_.push_back(target);
+}
+
 void CallSites::drain(Sink& sink) {
+  decltype(targets_) targets;
   decltype(samples_) samples;
   decltype(loads_) loads;
   {
     const std::lock_guard lock(mutex_);
     samples.swap(samples_);
     loads.swap(loads_);
+    targets.swap(targets_);
   }
   auto& writer = sink.writer;
   std::unordered_set<wire::Number> defined;
@@ -118,6 +126,10 @@ void CallSites::drain(Sink& sink) {
     }
     writer.add(site);
     if (writer.full()) defined.clear();
+    sink.write_block_if_full();
+  }
+  for (const auto& target : targets) {
+    writer.add(target);
     sink.write_block_if_full();
   }
   for (auto& [load, path] : loads) {

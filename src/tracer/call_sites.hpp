@@ -30,7 +30,7 @@ class Budget {
   std::atomic<Time> resume_{};
 };
 
-/// Takes the native and Python stacks of calls as they are made.
+/// Keeps what can be known of a call only while it is being made: its native and Python stacks, and its arguments.
 class CallSites {
  public:
   static bool wanted(CallKind kind);
@@ -38,6 +38,7 @@ class CallSites {
   /// Runs on the thread that makes the call.
   void sample(CallKind kind, std::uint32_t correlation);
   void note_module_load(std::uint32_t correlation, const void* image, const char* path);
+  void note_target(const wire::Target& target);
   /// Writes what has been taken since the last time.
   void drain(Sink& sink);
   void add_to(wire::Counters& counters);
@@ -60,10 +61,11 @@ class CallSites {
   std::atomic<std::int64_t> skipped_{0};
   std::mutex mutex_;  // Guards all below.
   Budget launches_{0.004, 2ms};
-  Budget others_{0.01, 10ms};
+  Budget others_{0.01, 4ms};
   std::unordered_map<std::uint64_t, std::size_t> stack_ids_;
   std::deque<Stack> stacks_;
   std::vector<Sample> samples_;
+  std::vector<wire::Target> targets_;
   std::vector<std::pair<wire::ModuleLoad, std::string>> loads_;
   std::int64_t taken_ = 0;
   Time spent_{};

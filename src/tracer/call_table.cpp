@@ -18,6 +18,7 @@ CallTable::CallTable(const Cupti& cupti, CUpti_CallbackDomain domain) : domain_(
 
 std::vector<std::string> CallTable::muted_names() {
   return {"cudaGetDevice",
+          "cudaGetErrorString",
           "cudaGetLastError",
           "cudaPeekAtLastError",
           "cudaStreamIsCapturing",
@@ -39,6 +40,7 @@ std::vector<std::string> CallTable::muted_names() {
           "cuDevicePrimaryCtxGetState",
           "cuGetProcAddress",
           "cuKernelGetName",
+          "cuKernelGetFunction",
           "cuKernelGetAttribute",
           "cuFuncGetAttribute",
           "cuPointerGetAttribute",

@@ -6,6 +6,7 @@
 
 #include "activity_layout.hpp"
 #include "gpudiag/support/text.hpp"
+#include "targets.hpp"
 
 namespace gpudiag::tracer {
 namespace {
@@ -22,15 +23,12 @@ struct Activity {
   const char* name;
   bool needed;
 };
-constexpr std::array<Activity, 11> work_activities{{
+constexpr std::array<Activity, 7> work_activities{{
     {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, "kernels", true},
     {CUPTI_ACTIVITY_KIND_MEMCPY, "copies", true},
     {CUPTI_ACTIVITY_KIND_MEMCPY2, "peer copies", false},
     {CUPTI_ACTIVITY_KIND_MEMSET, "memsets", true},
-    {CUPTI_ACTIVITY_KIND_RUNTIME, "runtime calls", true},
-    {CUPTI_ACTIVITY_KIND_DRIVER, "driver calls", true},
-    {CUPTI_ACTIVITY_KIND_SYNCHRONIZATION, "syncs", false},
-    {CUPTI_ACTIVITY_KIND_CUDA_EVENT, "events", false},
+
     {CUPTI_ACTIVITY_KIND_MEMORY2, "allocations", false},
     {CUPTI_ACTIVITY_KIND_OVERHEAD, "overhead", false},
     {layout::jit_kind, "jit", false},
@@ -78,8 +76,7 @@ bool Collector::attach() {
   if (!check(cupti_.register_buffers(lend_buffer, take_buffer), "registering buffers")) return false;
   for (const auto kind : {CUPTI_ACTIVITY_KIND_DEVICE, CUPTI_ACTIVITY_KIND_CONTEXT, CUPTI_ACTIVITY_KIND_STREAM})
     cupti_.enable(kind);
-  // Timing events on the GPU can itself make streams wait for each other.
-  if (cupti_.enable_event_timestamps != nullptr) cupti_.enable_event_timestamps(0);
+
   note("muted", join(CallTable::muted_names(), ","));
   return true;
 }
@@ -92,15 +89,19 @@ void Collector::set_tracing(bool on) {
     if (on && result == CUPTI_SUCCESS) enabled.emplace_back(activity.name);
     if (on && activity.needed) check(result, (std::string("enabling ") + activity.name).c_str());
   }
-  for (const auto* table : {&runtime_calls_, &driver_calls_}) {
-    const auto enable_call = table == &runtime_calls_ ? cupti_.enable_runtime_call : cupti_.enable_driver_call;
-    for (CUpti_CallbackId id = 1; id < table->size(); ++id) {
-      if (on && (*table)[id].muted && enable_call != nullptr) enable_call(id, 0);
-      if (CallSites::wanted((*table)[id].kind))
-        cupti_.enable_callback(on ? 1 : 0, subscriber_, table->domain(), id);
-    }
+  trace_calls(on, runtime_calls_, CUPTI_ACTIVITY_KIND_RUNTIME, cupti_.enable_runtime_call);
+  trace_calls(on, driver_calls_, CUPTI_ACTIVITY_KIND_DRIVER, cupti_.enable_driver_call);
+  if (on) note("enabled", join(enabled, ",") + ",runtime calls,driver calls");
+}
+
+void Collector::trace_calls(bool on, const CallTable& table, CUpti_ActivityKind kind,
+                            Cupti::EnableCall enable_call) {
+  // A call that is muted after its whole kind was enabled still passes through CUPTI, so each is enabled alone.
+  if (enable_call == nullptr) check(on ? cupti_.enable(kind) : cupti_.disable(kind), "enabling calls");
+  for (CUpti_CallbackId id = 1; id < table.size(); ++id) {
+    if (enable_call != nullptr && !table[id].muted && !table[id].name.empty()) enable_call(id, on ? 1 : 0);
+    if (CallSites::wanted(table[id].kind)) cupti_.enable_callback(on ? 1 : 0, subscriber_, table.domain(), id);
   }
-  if (on) note("enabled", join(enabled, ","));
 }
 
 void Collector::flush(bool forced) const { cupti_.flush(forced ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0); }
@@ -159,14 +160,16 @@ void Collector::take_buffer(CUcontext context, std::uint32_t stream, std::uint8_
 void Collector::on_call(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
   if (domain != CUPTI_CB_DOMAIN_RUNTIME_API && domain != CUPTI_CB_DOMAIN_DRIVER_API) return;
   const auto& call = *static_cast<const CUpti_CallbackData*>(data);
-  if (call.callbackSite != CUPTI_API_ENTER) return;
+
   auto& collector = *static_cast<Collector*>(self);
   const bool driver = domain == CUPTI_CB_DOMAIN_DRIVER_API;
   const auto& entry = (driver ? collector.driver_calls_ : collector.runtime_calls_)[id];
   // The driver calls behind a runtime call share its id.
   thread_local std::uint32_t last_correlation = 0;
   try {
-    if (entry.kind == CallKind::load_module) {
+    if (call.callbackSite != CUPTI_API_ENTER) {
+      if (const auto target = target_of(collector.cupti_, entry, call)) collector.sites_.note_target(*target);
+    } else if (entry.kind == CallKind::load_module) {
       if (!driver || call.functionParams == nullptr) return;
       const char* source = static_cast<const LoadArguments*>(call.functionParams)->source;
       const bool from_file = entry.name == "cuModuleLoad" || contains(entry.name, "FromFile");

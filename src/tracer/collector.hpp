@@ -30,6 +30,7 @@ class Collector {
   static void CUPTIAPI take_buffer(CUcontext context, std::uint32_t stream, std::uint8_t* buffer, std::size_t size,
                                    std::size_t filled);
   static void CUPTIAPI on_call(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data);
+  void trace_calls(bool on, const CallTable& table, CUpti_ActivityKind kind, Cupti::EnableCall enable_call);
   bool check(CUptiResult result, const char* step);
   void note(const char* key, const std::string& value);
 

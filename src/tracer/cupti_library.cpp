@@ -77,12 +77,13 @@ std::optional<Cupti> open_cupti(const std::string& path) {
   cupti.path = path;
   bind(cupti.enable_runtime_call, "cuptiActivityEnableRuntimeApi");
   bind(cupti.enable_driver_call, "cuptiActivityEnableDriverApi");
-  bind(cupti.enable_event_timestamps, "cuptiActivityEnableCudaEventDeviceTimestamps");
+
   decltype(&cuptiGetVersion) get_version = nullptr;
   const bool whole =
       bind(get_version, "cuptiGetVersion") && bind(cupti.timestamp, "cuptiGetTimestamp") &&
       bind(cupti.set_thread_id_type, "cuptiSetThreadIdType") && bind(cupti.subscribe, "cuptiSubscribe") &&
-      bind(cupti.enable_callback, "cuptiEnableCallback") && bind(cupti.callback_name, "cuptiGetCallbackName") &&
+      bind(cupti.stream_id, "cuptiGetStreamIdEx") && bind(cupti.enable_callback, "cuptiEnableCallback") &&
+      bind(cupti.callback_name, "cuptiGetCallbackName") &&
       bind(cupti.register_buffers, "cuptiActivityRegisterCallbacks") && bind(cupti.enable, "cuptiActivityEnable") &&
       bind(cupti.disable, "cuptiActivityDisable") && bind(cupti.flush, "cuptiActivityFlushAll") &&
       bind(cupti.next_record, "cuptiActivityGetNextRecord") &&

@@ -14,6 +14,7 @@ struct Cupti {
   std::uint32_t version = 0;
   decltype(&cuptiGetTimestamp) timestamp = nullptr;
   decltype(&cuptiSetThreadIdType) set_thread_id_type = nullptr;
+  decltype(&cuptiGetStreamIdEx) stream_id = nullptr;
   decltype(&cuptiSubscribe) subscribe = nullptr;
   decltype(&cuptiEnableCallback) enable_callback = nullptr;
   decltype(&cuptiGetCallbackName) callback_name = nullptr;
@@ -23,9 +24,9 @@ struct Cupti {
   decltype(&cuptiActivityFlushAll) flush = nullptr;
   decltype(&cuptiActivityGetNextRecord) next_record = nullptr;
   decltype(&cuptiActivityGetNumDroppedRecords) dropped_records = nullptr;
-  CUptiResult (*enable_runtime_call)(CUpti_CallbackId, std::uint8_t) = nullptr;  ///< Optional.
-  CUptiResult (*enable_driver_call)(CUpti_CallbackId, std::uint8_t) = nullptr;   ///< Optional.
-  CUptiResult (*enable_event_timestamps)(std::uint8_t) = nullptr;                ///< Optional.
+  using EnableCall = CUptiResult (*)(CUpti_CallbackId, std::uint8_t);
+  EnableCall enable_runtime_call = nullptr;  ///< Optional.
+  EnableCall enable_driver_call = nullptr;   ///< Optional.
 };
 
 /// The CUDA version of the driver in this process, as 13000 for 13.0; 0 if there is none.

@@ -11,6 +11,12 @@ class Fault:
     whole_process: bool = False  # The twins cannot run in one process.
 
     @property
+    def runs(self):
+        """Loops that the host's speed limits are run several times."""
+        host_limited = self.program in ("launch_bound", "small_copies") or self.name == "torch_pageable_copy"
+        return 3 if host_limited else 1
+
+    @property
     def name(self):
         return ("torch_" if self.pytorch else "") + self.program
 

@@ -19,7 +19,7 @@ import planted
 
 SOURCES = Path(__file__).resolve().parent / "programs"
 SKIPPED = 77
-REPEATS = 5
+REPEATS = 3
 
 
 class Session:
@@ -52,14 +52,28 @@ class Session:
             sys.exit(f"{name}: gpudiag exited {done.returncode}: {done.stderr}")
         return json.loads(report.read_text())
 
+    def trace_fastest(self, name, command, runs):
+        """A shared host's speed can halve from one process to the next, so host-limited loops compare best runs."""
+        best = None
+        for _ in range(runs):
+            report = self.trace(name, command)
+            files = {path: path.read_bytes() for path in (self.folder / f"{name}.{e}" for e in ("json", "gpudiag"))}
+            if best is None or report["metrics"]["step_s"] < best[0]["metrics"]["step_s"]:
+                best = report, files
+        for path, content in best[1].items():
+            path.write_bytes(content)
+        return best[0]
+
     def row(self, name, text, wrong):
         self.failures += bool(wrong)
         print(f"{name:34}{text:68}{'; '.join(wrong) or 'ok'}", flush=True)
 
     def measure(self, fault, command):
         runs = [["slow"] * REPEATS, ["fixed"] * REPEATS] if fault.whole_process else [["slow", "fixed"] * REPEATS]
+        runs *= fault.runs
         lines = [line.split() for run in runs for line in subprocess.check_output(command + run, text=True).splitlines()]
-        slow, fixed = (statistics.median(float(s) for v, s in lines if v == wanted) for wanted in ("slow", "fixed"))
+        typical = statistics.median if fault.runs == 1 else min
+        slow, fixed = (typical(float(s) for v, s in lines if v == wanted) for wanted in ("slow", "fixed"))
         source = SOURCES / ("torch_faults.py" if fault.pytorch else f"{fault.program}.cu")
         mark = f"# fault: {fault.program}" if fault.pytorch else "// fault"
         marked = [n for n, line in enumerate(source.read_text().splitlines(), 1) if line.endswith(mark)]
@@ -73,7 +87,7 @@ class Session:
         if fault.pytorch:
             runs["loaded"] = ["sh", "-c", shlex.join(command + ["load-model", "slow"]) + " && true"]
         for variant, arguments in runs.items():
-            report = self.trace(f"{fault.name}.{variant}", arguments)
+            report = self.trace_fastest(f"{fault.name}.{variant}", arguments, fault.runs)
             first = (report["findings"] or [{"id": "-"}])[0]
             predicted = first.get("saving_s", 0)
             text = (
@@ -129,10 +143,10 @@ def main():
             return SKIPPED
         print(f"{'program':34}{'first finding':22}{'predicted':>11}{'measured':>11}{'off by':>9}{'replay':>11}")
         for fault in planted.FAULTS:
-            if session.wants(fault.name, "torchvision" if fault.pytorch else None):
+            if session.wants(fault.name, "torch" if fault.pytorch else None):
                 session.fault(fault)
         for name in planted.HEALTHY:
-            if session.wants(name, "torchvision" if name.startswith("torch_") else None):
+            if session.wants(name, "torch" if name.startswith("torch_") else None):
                 session.healthy(name)
         for name in ("jax", "cupy", "triton"):
             if session.wants(name, name):

@@ -15,6 +15,7 @@ int ask(const Options& options, Question question) {
     throw InputError("--save, --delay, --duration and --timeout need a command to record, after --.");
   }
   if (!of_machine) return analyze(options, question);
+  if (question == Question::usage) throw InputError("usage needs a file, or a command after --.");
   if (!options.range.empty() || options.from || options.to)
     throw InputError("--range, --from and --to need a command or a file.");
   Outputs outputs(options);

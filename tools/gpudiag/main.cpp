@@ -11,7 +11,7 @@ int dispatch(const gpudiag::cli::Options& options) {
   if (options.subcommand == "analyze") return cli::analyze(options, Question::all);
   if (options.subcommand == "explain") return cli::explain(options);
   if (options.subcommand == "demo") return cli::demo(options);
-  return cli::ask(options, Question::streams);
+  return cli::ask(options, options.subcommand == "usage" ? Question::usage : Question::streams);
 }
 
 }  // namespace

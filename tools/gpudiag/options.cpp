@@ -60,14 +60,15 @@ void define(CLI::App& app, Options& options) {
 
   auto* streams = app.add_subcommand(
       "streams", "Why don't my streams overlap? Of this machine, of -- COMMAND..., or of FILE...");
+  auto* usage = app.add_subcommand("usage", "Is the GPU used? Of -- COMMAND..., or of FILE...");
   auto* run = app.add_subcommand("run", "Trace -- COMMAND... and ask every question");
   auto* analyze = app.add_subcommand("analyze", "Ask every question of recordings, traces and logs");
   app.add_subcommand("explain", "Explain a finding, or list them all")->add_option("ID", options.id)->type_name("");
   auto* demo = app.add_subcommand("demo", "Diagnose a built-in recording; needs no GPU");
 
-  for (auto* command : {streams, run, analyze, demo}) add_report_options(*command, options);
-  for (auto* command : {streams, run}) add_record_options(*command, options);
-  for (auto* command : {streams, analyze}) add_files(*command, options);
+  for (auto* command : {streams, usage, run, analyze, demo}) add_report_options(*command, options);
+  for (auto* command : {streams, usage, run}) add_record_options(*command, options);
+  for (auto* command : {streams, usage, analyze}) add_files(*command, options);
   run->add_option("COMMAND", options.files, "The command and its arguments, after --")->type_name("");
   streams->add_option("--streams", options.probe.streams, "The number of streams that the probe's metrics are for")
       ->check(CLI::Range(1, 128))

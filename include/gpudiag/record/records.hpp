@@ -100,6 +100,7 @@ struct Graph {
 };
 
 /// The stream and event that a sync, an event record or an event wait named; -1 where it named none.
+/// `context` is the caller's current one. Stream ids are unique in a process; an event's id is its handle.
 struct Target {
   static constexpr std::uint8_t type = 11;
   Number correlation, context, stream, event;

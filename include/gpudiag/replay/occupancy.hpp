@@ -10,6 +10,9 @@ struct Occupancy {
   float footprint = 1;  ///< Of the SMs that hold at least one of its blocks.
 };
 
+/// The most that a graph takes. Other work always gets in between its nodes.
+inline constexpr float graph_share = 0.99F;
+
 Occupancy occupancy_of(const Kernel& kernel, const Device& device);
 Occupancy occupancy_of(const Operation& operation, const Timeline& timeline);
 

@@ -54,6 +54,8 @@ struct ReplayRule {
   Steps (*select)(const Scene&);
   void (*edit)(const Scene&, const Steps&, Program&);
   Finding (*describe)(const Scene&, const Steps&);
+  /// Where this other rule also warns, the idle time that both edits would remove counts as that rule's.
+  std::string_view yields_to{};
 };
 
 /// Replays a loop unchanged and with each rule's edit, alone and together, and gives the findings that matter.

@@ -7,7 +7,8 @@ namespace gpudiag::rule {
 std::optional<Finding> gpu_full(const Analysis& analysis) {
   constexpr double full = 0.8;
   const auto* loop = analysis.main_loop();
-  if (loop == nullptr || !loop->uses[0].shapes_known || loop->uses[0].filled < full) return std::nullopt;
+  if (loop == nullptr || !loop->phase.steady || !loop->uses[0].shapes_known || loop->uses[0].filled < full)
+    return std::nullopt;
   const auto& use = loop->uses[0];
   const auto gpu = device_label(analysis.timeline.devices[use.device]);
   auto finding =

@@ -62,7 +62,9 @@ std::optional<Finding> in_logs(const Logs& logs) {
   std::vector<std::string> displays;
   for (const auto& process : *logs.processes) {
     if (process.computes) return std::nullopt;
-    if (displays.size() < 3) displays.emplace_back(base_name(process.name));
+    if (displays.size() < 3 &&
+        std::find(displays.begin(), displays.end(), base_name(process.name)) == displays.end())
+      displays.emplace_back(base_name(process.name));
   }
   const bool idle = all([&](const MonitorSample& sample) {
     return displays.empty() ? sample.load.value_or(0) == 0 && sample.memory_mib && *sample.memory_mib < context_mib

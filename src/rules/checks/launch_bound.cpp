@@ -9,6 +9,7 @@ namespace gpudiag::rule {
 namespace {
 
 constexpr std::size_t fewest_in_a_row = 5;
+constexpr std::size_t fewest_in_all = 20;
 /// The share of a trtexec run spent in enqueueing from which that limits it.
 constexpr double enqueue_bound = 0.9;
 
@@ -67,10 +68,11 @@ Steps launch_runs(const Scene& scene) {
     steps.insert(steps.end(), run.begin(), run.end());
   }
   std::sort(steps.begin(), steps.end());
-  return steps;
+  return steps.size() >= fewest_in_all ? steps : Steps{};
 }
 
-ReplayRule launch_bound() { return {"launch-bound", 0, launch_runs, edit, describe}; }
+// With graphs the host also runs ahead and so hides its own long work, but that work is the cause of its idle time.
+ReplayRule launch_bound() { return {"launch-bound", 0, launch_runs, edit, describe, "host-bound"}; }
 
 std::optional<Finding> launch_bound_in_log(const Analysis& analysis) {
   const auto& runs = analysis.evidence.logs.trtexec;

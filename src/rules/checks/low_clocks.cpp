@@ -34,7 +34,7 @@ std::optional<Finding> under_load(const std::vector<MonitorSample>& samples) {
   if (slow.empty() || slow.size() * 2 < loaded) return std::nullopt;
   auto finding =
       make_finding(Severity::warning,
-                   format("The GPU's clock was only about {:.0f} MHz in {} of the {} with work on the GPU.",
+                   format("The GPU's clock was only about {:.0f} MHz in {} of {} with work on the GPU.",
                           median(slow), slow.size(), counted(loaded, "sample")),
                    jetson ? jetson_fix
                           : "Undo any locked clocks (`sudo nvidia-smi -rgc`), and check `nvidia-smi -q -d "

@@ -5,7 +5,7 @@
 
 int main(int argc, char** argv) {
   constexpr int side = 64;
-  constexpr int depth = 16384;
+  constexpr int depth = 65536;
   const auto lanes = make_lanes();
   float* matrix = nullptr;
   check(cudaMalloc(&matrix, sizeof(float) * side * depth));

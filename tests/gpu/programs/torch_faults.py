@@ -2,11 +2,31 @@
 
 Each program gives its number of steps and its step. A line that gpudiag should name ends in "fault: PROGRAM".
 """
+import os
 import sys
 import time
 
 import torch
-import torchvision
+
+CPUS = os.sched_getaffinity(0)
+
+
+def network(layers, width):
+    nn = torch.nn
+    blocks = [(nn.Conv2d(width, width, 3, padding=1), nn.BatchNorm2d(width), nn.ReLU()) for _ in range(layers)]
+    return nn.Sequential(*(layer for block in blocks for layer in block))
+
+
+def settle_on_fastest_cpu():
+    """On a shared host some CPUs run at half speed, which would swamp what a host-limited loop measures."""
+
+    def time_on(cpu):
+        os.sched_setaffinity(0, {cpu})
+        start = time.perf_counter()
+        sum(i * i for i in range(50_000))
+        return time.perf_counter() - start
+
+    os.sched_setaffinity(0, {min(CPUS, key=time_on)})
 
 
 def busy(seconds):
@@ -68,8 +88,8 @@ def event_chain():
 
 def launch_bound():
     torch.set_grad_enabled(False)
-    model = torchvision.models.resnet18().cuda().eval()
-    image = torch.randn(1, 3, 224, 224, device="cuda")
+    model = network(24, 32).cuda().eval()
+    image = torch.randn(1, 32, 28, 28, device="cuda")
     model(image)
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
@@ -83,30 +103,30 @@ def launch_bound():
 
 def training():
     """Healthy: a batch that keeps the GPU busy, with a backward pass on its own thread."""
-    model = torchvision.models.resnet50().cuda()
+    model = network(12, 128).cuda()
     optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
-    images = torch.randn(128, 3, 224, 224, device="cuda")
+    images = torch.randn(128, 128, 56, 56, device="cuda")
 
     def step(_fixed):
         optimizer.zero_grad()
         model(images).sum().backward()
         optimizer.step()
 
-    return 8, step
+    return 20, step
 
 
 def main():
     name, *variants = sys.argv[1:]
     if variants[0] == "load-model":
         variants.pop(0)
-        busy(1)
-        loaded = torchvision.models.resnet152()
+        loaded = network(100, 256)
         time.sleep(1)
         loaded.to("cuda", torch.float16)
     steps, step = globals()[name]()
     for variant in variants:
         step(variant == "fixed")
         torch.cuda.synchronize()
+        settle_on_fastest_cpu()
         start = time.perf_counter()
         for _ in range(steps):
             step(variant == "fixed")

@@ -1,0 +1,43 @@
+#include "targets.hpp"
+
+#include "gpudiag/support/text.hpp"
+
+namespace gpudiag::tracer {
+namespace {
+
+/// The runtime's and the driver's forms of these calls take the same handles in the same order.
+void* argument(const CUpti_CallbackData& call, int index) {
+  return static_cast<void* const*>(call.functionParams)[index];
+}
+
+wire::Number stream_id(const Cupti& cupti, const CallTable::Entry& entry, const CUpti_CallbackData& call,
+                       void* handle) {
+  auto* stream = static_cast<CUstream>(handle);
+  const bool is_default = stream == nullptr || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
+  const bool per_thread = stream == CU_STREAM_PER_THREAD || (stream == nullptr && contains(entry.name, "_ptsz"));
+  std::uint32_t id = 0;
+  // A stream of another GPU does not belong to the current context, which is needed only for the default ones.
+  const auto result =
+      cupti.stream_id(is_default ? call.context : nullptr, is_default ? nullptr : stream, per_thread ? 1 : 0, &id);
+  return result == CUPTI_SUCCESS ? wire::Number{id} : -1;
+}
+
+}  // namespace
+
+std::optional<wire::Target> target_of(const Cupti& cupti, const CallTable::Entry& entry,
+                                      const CUpti_CallbackData& call) {
+  const auto kind = entry.kind;
+  if (!is_sync(kind) && kind != CallKind::record_event && kind != CallKind::wait_event) return std::nullopt;
+  // After a failure the handles may be invalid.
+  if (call.functionReturnValue == nullptr || *static_cast<const int*>(call.functionReturnValue) != 0)
+    return std::nullopt;
+  wire::Target target{call.correlationId, call.context != nullptr ? wire::Number{call.contextUid} : -1, -1, -1};
+  if (kind == CallKind::sync_device || call.functionParams == nullptr) return target;
+  if (kind != CallKind::sync_event)
+    target.stream = stream_id(cupti, entry, call, argument(call, kind == CallKind::record_event ? 1 : 0));
+  if (kind != CallKind::sync_stream)
+    target.event = reinterpret_cast<wire::Number>(argument(call, kind == CallKind::wait_event ? 1 : 0));
+  return target;
+}
+
+}  // namespace gpudiag::tracer

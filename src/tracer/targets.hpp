@@ -1,0 +1,17 @@
+#pragma once
+
+#include <optional>
+
+#include "call_table.hpp"
+#include "gpudiag/record/records.hpp"
+
+namespace gpudiag::tracer {
+
+/// The stream and event that a finished sync, event record or event wait named, read from its arguments.
+///
+/// CUPTI has activity kinds for these, but enabling either slows every driver call, and so a framework's whole
+/// step.
+std::optional<wire::Target> target_of(const Cupti& cupti, const CallTable::Entry& entry,
+                                      const CUpti_CallbackData& call);
+
+}  // namespace gpudiag::tracer

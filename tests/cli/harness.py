@@ -1,0 +1,56 @@
+"""Runs the built gpudiag as a user would, in a folder and with a home of its own."""
+import json
+import os
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+TESTS = Path(__file__).resolve().parent.parent
+BUILD = Path(os.environ.get("GPUDIAG_BUILD", TESTS.parent / "build"))
+DOUBLES = BUILD / "tests" / "doubles"
+needs_tracer = unittest.skipUnless((DOUBLES / "double_program").exists(), "built without CUPTI's headers")
+
+
+def ids(report):
+    return [finding["id"] for finding in report["findings"]]
+
+
+def warnings(report):
+    return [finding["id"] for finding in report["findings"] if finding["severity"] != "info"]
+
+
+def log(name):
+    return (TESTS / "logs" / name).read_text()
+
+
+class Case(unittest.TestCase):
+    def setUp(self):
+        scratch = tempfile.TemporaryDirectory()
+        self.addCleanup(scratch.cleanup)
+        self.folder = Path(scratch.name)
+        kept = {k: v for k, v in os.environ.items() if not k.startswith(("XDG_", "CUDA_", "SUDO_"))}
+        self.environment = dict(kept, HOME=scratch.name, GPUDIAG_SYSROOT=str(self.folder / "root"))
+
+    def gpudiag(self, *arguments, status=0, stdin=b"", **variables):
+        done = subprocess.run(
+            [BUILD / "gpudiag", *arguments], input=stdin, capture_output=True, cwd=self.folder,
+            env=dict(self.environment, **variables), timeout=120,
+        )
+        self.assertEqual(done.returncode, status, done.stderr.decode(errors="replace"))
+        return done.stdout.decode(), done.stderr.decode()
+
+    def report(self, subcommand, *arguments, **options):
+        return json.loads(self.gpudiag(subcommand, "--json", "-", *arguments, **options)[0])
+
+    def analyze(self, content, *arguments):
+        return self.report("analyze", "-", *arguments, stdin=content if isinstance(content, bytes) else content.encode())
+
+    def refuses(self, pattern, *arguments, **options):
+        self.assertRegex(self.gpudiag(*arguments, status=2, **options)[1], pattern)
+
+    def write(self, name, content):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path

@@ -1,0 +1,44 @@
+"""Real recordings from a GPU, judged as tests/gpu/run_planted.py judges a live run."""
+import json
+import sys
+
+from harness import TESTS, Case, warnings
+
+sys.path.insert(0, str(TESTS / "gpu"))
+import planted  # noqa: E402
+
+RECORDINGS = TESTS / "recordings"
+
+
+class Recordings(Case):
+    def recorded(self, name):
+        return self.report("analyze", RECORDINGS / f"{name}.gpudiag")
+
+    def test_each_fault_and_its_twin(self):
+        measured = json.loads((RECORDINGS / "measured.json").read_text())
+        for fault in planted.FAULTS:
+            with self.subTest(fault.name):
+                for variant in ["slow", "loaded"] if fault.pytorch else ["slow"]:
+                    report = self.recorded(f"{fault.name}.{variant}")
+                    self.assertEqual(planted.judge_fault(fault, report, measured[fault.name]), [])
+                self.assertEqual(planted.judge_twin(fault, self.recorded(f"{fault.name}.fixed")), [])
+
+    def test_the_look_alikes(self):
+        for name in planted.HEALTHY:
+            self.assertEqual(planted.judge_healthy(name, self.recorded(name)), [], name)
+
+    def test_format_version_1_opens_whole(self):
+        report = self.report("analyze", TESTS / "formats" / "recording-v1.gpudiag")
+        self.assertEqual((report["metrics"]["kernels"], warnings(report)), (200, ["default-stream"]))
+        self.assertEqual((report["capture"]["complete"], report["capture"]["skipped"]), (True, {}))
+
+    def test_every_key_of_a_version_1_report_is_still_given(self):
+        def keys(value, path=""):
+            if isinstance(value, list):
+                return {key for item in value for key in keys(item, path)}
+            if isinstance(value, dict) and not path.endswith("evidence"):
+                return {key for name, item in value.items() for key in keys(item, f"{path}.{name}")}
+            return {path}
+
+        saved = json.loads((TESTS / "formats" / "report-v1.json").read_text())
+        self.assertLessEqual(keys(saved), keys(self.report("analyze", TESTS / "formats" / "recording-v1.gpudiag")))

@@ -1,0 +1,98 @@
+"""The real tracer, on a double of CUPTI."""
+import os
+import signal
+import sys
+
+from harness import DOUBLES, TESTS, Case, ids, needs_tracer, warnings
+
+PROGRAM = str(DOUBLES / "double_program")
+SCRIPT = f"""import ctypes, time
+cuda = ctypes.CDLL("{DOUBLES}/libcupti.so.13")
+cuda.double_init()
+def étape():
+    time.sleep(0.002)
+    cuda.double_launch(4000)
+    cuda.double_synchronize()
+for _ in range(30):
+    étape()
+"""
+
+
+@needs_tracer
+class Tracer(Case):
+    def trace(self, ending, *options, steps=30, **more):
+        return self.report("run", *options, "--", PROGRAM, str(steps), ending, **more)
+
+    def sync_site(self, report):
+        return next(finding for finding in report["findings"] if finding["id"] == "host-sync")["sites"][0]
+
+    def test_the_native_line_through_a_shell(self):
+        site = self.sync_site(self.report("run", "--", "sh", "-c", f"{PROGRAM} 30 exit && true"))
+        lines = (TESTS / "doubles" / "program.cpp").read_text().splitlines()
+        self.assertEqual(site["function"], "step")
+        self.assertIn("// fault", lines[site["line"] - 1])
+
+    def test_the_python_line(self):
+        script = str(self.write("modèle.py", SCRIPT))
+        for python in os.environ.get("GPUDIAG_TEST_PYTHONS", sys.executable).split():
+            site = self.sync_site(self.report("run", "--", python, script))
+            self.assertEqual(site, {"function": "étape", "file": script, "line": 7}, python)
+
+    def test_command_failed_keeps_every_kernel_and_the_status(self):
+        endings = {"abort": {"signal": signal.SIGABRT}, "segfault": {"signal": signal.SIGSEGV},
+                   "handled": {"exit_status": 5}}
+        for ending, status in endings.items():
+            report = self.trace(ending, "--require", "kernels<0", status=4)
+            self.assertEqual((ids(report)[0], report["findings"][0]["evidence"]), ("command-failed", status))
+            self.assertEqual((report["metrics"]["kernels"], report["capture"]["complete"]), (30, True))
+
+    def test_a_killed_process_leaves_its_kernels_and_an_incomplete_capture(self):
+        report = self.trace("kill", status=4)
+        self.assertEqual((report["metrics"]["kernels"], report["capture"]["complete"]), (30, False))
+
+    def test_a_forked_child_does_not_touch_cupti(self):
+        report = self.trace("fork", "--timeout", "8")
+        self.assertEqual((report["metrics"]["kernels"], report["capture"]["complete"]), (30, True))
+
+    def test_timeout(self):
+        report = self.trace("hang", "--timeout", "2", steps=5, status=4)
+        self.assertEqual((report["metrics"]["kernels"], report["source"]["timed_out"]), (5, True))
+
+    def test_a_window_leaves_the_command_running(self):
+        command = f"exec >/dev/null 2>&1; echo $$ > pid; exec {PROGRAM} 100000 exit"
+        report = self.report("run", "--delay", "0.5", "--duration", "1", "--", "sh", "-c", command)
+        os.kill(int((self.folder / "pid").read_text()), signal.SIGKILL)
+        self.assertTrue(report["capture"]["complete"])
+        self.assertGreater(report["metrics"]["first_kernel_s"], 0.5)
+
+    def test_nvtx_ranges_are_recorded(self):
+        self.assertIn("steps", self.trace("exit", "--range", "loop")["metrics"])
+        self.assertNotIn("steps", self.trace("exit", "--range", "set-up")["metrics"])
+
+    def test_what_stops_the_capture_is_named(self):
+        causes = {"privileges": {"DOUBLE_CUPTI_ERROR": "35"}, "Another profiler": {"DOUBLE_CUPTI_ERROR": "39"},
+                  "dropped": {"DOUBLE_CUPTI_DROPS": "1"}, "GPUDIAG_CUPTI": {"GPUDIAG_CUPTI": "/nowhere"}}
+        for cause, variables in causes.items():
+            report = self.trace("exit", steps=2, **variables)
+            self.assertEqual(warnings(report), ["capture-incomplete"])
+            self.assertIn(cause, report["findings"][0]["summary"])
+
+    def test_a_saved_recording_gives_the_same_report_and_holds_no_secret(self):
+        live = self.report("run", "--save", "saved", "--", "sh", "-c", f"{PROGRAM} 30 exit", "--token=hunter2")
+        saved = self.report("analyze", "saved")
+        self.assertEqual((saved["findings"], saved["metrics"]), (live["findings"], live["metrics"]))
+        self.assertEqual(saved["source"]["command"][-1], "--token=***")
+
+    def test_the_command_keeps_its_input_and_output_and_nothing_is_left(self):
+        (self.folder / "tmp").mkdir()
+        output, _ = self.gpudiag("run", "--", "cat", stdin=b"hello\n", TMPDIR=str(self.folder / "tmp"))
+        self.assertTrue(output.startswith("hello\n"))
+        self.assertIn("hello\n", self.gpudiag("run", "--json", "-", "--", "cat", stdin=b"hello\n")[1])
+        self.assertEqual(list((self.folder / "tmp").iterdir()), [])
+        self.refuses("cannot run nonesuch", "run", "--", "nonesuch")
+
+    def test_gpu_unused_is_not_said_of_work_that_runs_elsewhere(self):
+        self.assertEqual(ids(self.report("usage", "--", "true")), ["gpu-unused"])
+        docker = self.write("docker", "#!/bin/sh\n")
+        docker.chmod(0o755)
+        self.assertEqual(ids(self.report("usage", "--", docker)), ["capture-incomplete"])

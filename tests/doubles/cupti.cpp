@@ -1,0 +1,161 @@
+// A double of CUPTI and of the GPU behind it. Like the real one, it keeps its records until it is flushed.
+#include "cupti.hpp"
+
+#include <cupti.h>
+#include <dlfcn.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <cstdlib>
+#include <cstring>
+#include <mutex>
+#include <set>
+#include <thread>
+#include <utility>
+#include <vector>
+
+namespace {
+
+union Record {
+  CUpti_ActivityAPI call;
+  CUpti_ActivityKernel6 kernel;
+  std::array<char, 256> room;
+};
+
+constexpr CUpti_CallbackId launch_id = 1;
+constexpr CUpti_CallbackId synchronize_id = 2;
+
+struct State {
+  std::mutex mutex;
+  std::vector<Record> records;
+  std::set<CUpti_ActivityKind> enabled;
+  CUpti_CallbackFunc callback = nullptr;
+  void* user = nullptr;
+  CUpti_BuffersCallbackRequestFunc request = nullptr;
+  CUpti_BuffersCallbackCompleteFunc complete = nullptr;
+  std::uint32_t correlation = 0;
+  std::uint64_t busy_until = 0;
+  pid_t pid = getpid();
+};
+State& state = *new State;
+
+std::uint64_t now() {
+  return static_cast<std::uint64_t>(
+      std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count());
+}
+
+void keep(const Record& record) {
+  const std::lock_guard lock(state.mutex);
+  if (state.enabled.count(record.call.kind) != 0) state.records.push_back(record);
+}
+
+template <typename Body>
+void make_call(CUpti_CallbackId id, Body body) {
+  CUpti_CallbackData data{};
+  data.correlationId = ++state.correlation;
+  if (state.callback != nullptr) state.callback(state.user, CUPTI_CB_DOMAIN_RUNTIME_API, id, &data);
+  Record record{};
+  record.call = {CUPTI_ACTIVITY_KIND_RUNTIME, id, now(), 0, 0, 1, data.correlationId, 0};
+  body();
+  record.call.end = now();
+  keep(record);
+}
+
+CUptiResult set_enabled(CUpti_ActivityKind kind, bool on) {
+  const std::lock_guard lock(state.mutex);
+  if (on) state.enabled.insert(kind);
+  if (!on) state.enabled.erase(kind);
+  return CUPTI_SUCCESS;
+}
+
+}  // namespace
+
+extern "C" {
+
+void double_init() {
+  const char* path = std::getenv("CUDA_INJECTION64_PATH");
+  if (void* library = path != nullptr ? dlopen(path, RTLD_NOW) : nullptr)
+    reinterpret_cast<int (*)()>(dlsym(library, "InitializeInjection"))();
+}
+
+void double_launch(int microseconds) {
+  make_call(launch_id, [&] {
+    Record record{};
+    record.room = {};
+    record.kernel.kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL;
+    record.kernel.start = std::max(now(), state.busy_until);
+    record.kernel.end = state.busy_until = record.kernel.start + static_cast<std::uint64_t>(microseconds) * 1000;
+    record.kernel.correlationId = state.correlation;
+    record.kernel.name = "_Z4workv";
+    keep(record);
+  });
+}
+
+void double_synchronize() {
+  make_call(synchronize_id, [] {
+    while (now() < state.busy_until) std::this_thread::yield();
+  });
+}
+
+CUptiResult cuptiGetVersion(uint32_t* version) {
+  *version = CUPTI_API_VERSION;
+  return CUPTI_SUCCESS;
+}
+CUptiResult cuptiGetTimestamp(uint64_t* time) {
+  *time = now();
+  return CUPTI_SUCCESS;
+}
+CUptiResult cuptiSubscribe(CUpti_SubscriberHandle*, CUpti_CallbackFunc callback, void* user) {
+  if (const char* error = std::getenv("DOUBLE_CUPTI_ERROR")) return static_cast<CUptiResult>(std::atoi(error));
+  state.callback = callback;
+  state.user = user;
+  return CUPTI_SUCCESS;
+}
+CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const char** name) {
+  if (domain != CUPTI_CB_DOMAIN_RUNTIME_API || id > synchronize_id) return CUPTI_ERROR_INVALID_PARAMETER;
+  *name = id == launch_id ? "cudaLaunchKernel_v7000" : "cudaDeviceSynchronize_v3020";
+  return CUPTI_SUCCESS;
+}
+CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc request,
+                                           CUpti_BuffersCallbackCompleteFunc complete) {
+  state.request = request;
+  state.complete = complete;
+  return CUPTI_SUCCESS;
+}
+CUptiResult cuptiActivityFlushAll(uint32_t) {
+  while (state.pid != getpid()) pause();  // The real one hangs in a forked child.
+  std::unique_lock lock(state.mutex);
+  const auto records = std::exchange(state.records, {});
+  lock.unlock();
+  for (std::size_t done = 0; done < records.size();) {
+    std::uint8_t* buffer = nullptr;
+    std::size_t size = 0;
+    std::size_t most = 0;
+    state.request(&buffer, &size, &most);
+    const auto count = std::min(records.size() - done, size / sizeof(Record));
+    std::memcpy(buffer, &records[done], count * sizeof(Record));
+    state.complete(nullptr, 0, buffer, size, count * sizeof(Record));
+    done += count;
+  }
+  return CUPTI_SUCCESS;
+}
+CUptiResult cuptiActivityGetNextRecord(uint8_t* buffer, size_t filled, CUpti_Activity** record) {
+  auto* next = *record == nullptr ? buffer : reinterpret_cast<uint8_t*>(*record) + sizeof(Record);
+  *record = reinterpret_cast<CUpti_Activity*>(next);
+  return next < buffer + filled ? CUPTI_SUCCESS : CUPTI_ERROR_MAX_LIMIT_REACHED;
+}
+CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext, uint32_t, size_t* dropped) {
+  *dropped = std::getenv("DOUBLE_CUPTI_DROPS") != nullptr ? 1 : 0;
+  return CUPTI_SUCCESS;
+}
+CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) { return set_enabled(kind, true); }
+CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) { return set_enabled(kind, false); }
+CUptiResult cuptiEnableCallback(uint32_t, CUpti_SubscriberHandle, CUpti_CallbackDomain, CUpti_CallbackId) {
+  return CUPTI_SUCCESS;
+}
+CUptiResult cuptiSetThreadIdType(CUpti_ActivityThreadIdType) { return CUPTI_SUCCESS; }
+CUptiResult cuptiGetStreamIdEx(CUcontext, CUstream, uint8_t, uint32_t*) { return CUPTI_ERROR_INVALID_STREAM; }
+
+}  // extern "C"

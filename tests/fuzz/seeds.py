@@ -1,0 +1,36 @@
+#!/usr/bin/env python3
+"""Writes a first corpus for each fuzz target, from the tests' own samples, under the given folder."""
+import json
+import struct
+import subprocess
+import sys
+from pathlib import Path
+
+TESTS = Path(__file__).resolve().parent.parent
+sys.path.insert(0, str(TESTS / "cli"))
+import traces  # noqa: E402
+
+
+def payloads(recording):
+    while recording:
+        (stored,) = struct.unpack_from("<I", recording, 32)
+        yield subprocess.run(["zstd", "-d"], input=recording[40 : 40 + stored], capture_output=True, check=True).stdout
+        recording = recording[40 + stored :]
+
+
+def main():
+    blocks = list(payloads((TESTS / "formats" / "recording-v1.gpudiag").read_bytes()))
+    events = traces.torch_trace(steps=4)["traceEvents"]
+    seeds = {
+        "logs": [path.read_bytes() for path in (TESTS / "logs").iterdir()],
+        "recording": blocks + [b"".join(blocks)[:16000]],
+        "torch_profiler": [json.dumps(events)[1:].encode() + b"}"],
+    }
+    for target, contents in seeds.items():
+        folder = Path(sys.argv[1]) / target
+        folder.mkdir(parents=True, exist_ok=True)
+        for number, content in enumerate(contents):
+            (folder / f"seed-{number}").write_bytes(content)
+
+
+main()

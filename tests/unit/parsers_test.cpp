@@ -1,0 +1,152 @@
+#include <gtest/gtest.h>
+#include <rapidjson/document.h>
+#include <rapidjson/stringbuffer.h>
+#include <rapidjson/writer.h>
+
+#include <random>
+
+#include "gpudiag/import/import.hpp"
+#include "gpudiag/import/json_repair.hpp"
+#include "gpudiag/model/stack.hpp"
+#include "gpudiag/record/identity.hpp"
+#include "gpudiag/support/embedded.hpp"
+#include "gpudiag/support/error.hpp"
+#include "gpudiag/support/text.hpp"
+
+namespace gpudiag {
+namespace {
+
+std::string repaired(std::string_view text, std::size_t chunk) {
+  JsonRepair repair;
+  std::string out;
+  for (; !text.empty(); text.remove_prefix(std::min(chunk, text.size()))) out += repair.feed(text.substr(0, chunk));
+  return out + repair.feed("");
+}
+
+TEST(JsonRepair, LeavesValidJsonAloneInChunksOfAnySize) {
+  for (unsigned seed = 0; seed < 300; ++seed) {
+    std::mt19937 random(seed);
+    rapidjson::StringBuffer json;
+    rapidjson::Writer writer(json);
+    writer.StartObject();
+    for (int member = 0; member < 30; ++member) {
+      std::string text;
+      for (auto left = random() % 12; left > 0; --left) text += "\"\\,: ae{}\n\x01N/"[random() % 13];
+      writer.Key("key");
+      random() % 2 == 0 ? writer.String(text.c_str())
+                        : writer.Double(std::ldexp(-1.5, static_cast<int>(random() % 200) - 100));
+    }
+    writer.EndObject();
+    EXPECT_EQ(repaired(json.GetString(), 1 + random() % 300), json.GetString()) << "seed " << seed;
+  }
+}
+
+TEST(JsonRepair, MendsWhatProfilersWrite) {
+  EXPECT_EQ(repaired("{\"a\": N/A, \"b\": -inf, \"c\": \"x\ty\"}", 5), R"({"a": null, "b": null, "c": "x y"})");
+  EXPECT_EQ(repaired(R"({"a": "C:\users\q\", "b": "say "hi" \ud800"})", 5),
+            R"({"a": "C:\\users\\q\\", "b": "say \"hi\" \\ud800"})");
+}
+
+TEST(Blocks, RandomRecordsComeBackTheSame) {
+  std::mt19937_64 random(1);
+  wire::BlockWriter writer(1);
+  std::vector<std::int64_t> written;
+  std::string bytes;
+  for (int i = 0; i < 5000; ++i) {
+    written.push_back(static_cast<std::int64_t>(random() >> (random() % 64)));
+    writer.add(wire::Range{written.back(), 0, 0, writer.text(std::to_string(written.back() % 7))});
+    if (random() % 100 == 0) bytes += writer.close();
+  }
+  std::vector<std::int64_t> read;
+  const auto damaged = wire::for_each_block(bytes + writer.close(), [&](const wire::Block& block) {
+    block.for_each([&](const wire::Block::Entry& entry) {
+      read.push_back(entry.as<wire::Range>().start);
+      EXPECT_EQ(entry.text(entry.as<wire::Range>().name), std::to_string(read.back() % 7));
+    });
+  });
+  EXPECT_EQ(damaged, 0U);
+  EXPECT_EQ(read, written);
+}
+
+wire::Kernel kernel_at(Time start) {
+  return {{start.count(), 1000, 0, 1, 7, 0, 0, 0, 0}, 0, 1, 1, 1, 1, 1, 1, 0, 0, 0};
+}
+
+TEST(Recording, ReadersSkipWhatALaterVersionAdds) {
+  wire::BlockWriter writer(1);
+  writer.add_fields(wire::record_types - 1, {1, 2, 3}, 3);
+  writer.add_fields(wire::Kernel::type, {5, 1000}, wire::max_fields);
+  auto bytes = writer.close();
+  bytes += writer.close(static_cast<wire::BlockType>(77));
+  const auto evidence = import_bytes(bytes + writer.close(wire::BlockType::end));
+  EXPECT_EQ(evidence.timeline.operations.size(), 1U);
+  EXPECT_TRUE(evidence.capture.gaps.empty());
+  EXPECT_EQ(evidence.capture.skipped.size(), 2U);
+}
+
+TEST(Recording, AStepOfTheWallClockDoesNotMoveKernels) {
+  for (const Time step : {Time(24h * 365 * 50), Time(-1h)}) {
+    const Time offset = 10h;
+    wire::BlockWriter writer(1);
+    writer.add(kernel_at(offset + 1s));
+    writer.add(wire::Clock{(offset + 2s).count(), Time(2s).count()});
+    const auto first = writer.close();
+    writer.add(kernel_at(offset + 3s));
+    writer.add(kernel_at(offset + step + 4s));
+    writer.add(wire::Clock{(offset + step + 5s).count(), Time(5s).count()});
+    const auto evidence = import_bytes(first + writer.close(wire::BlockType::end));
+    const auto& kernels = evidence.timeline.operations;
+    ASSERT_EQ(kernels.size(), 3U);
+    EXPECT_EQ(kernels[1].start - kernels[0].start, 2s);
+    EXPECT_EQ(kernels[2].start - kernels[0].start, 3s);
+  }
+}
+
+TEST(Recording, AnyCutOrDamagedByteIsNoticedAndCostsOnlyItsBlock) {
+  const std::string whole(*embedded_file("demo"));
+  const auto count_blocks = [](std::string_view bytes) {
+    std::size_t blocks = 0;
+    wire::for_each_block(bytes, [&](const wire::Block&) { ++blocks; });
+    return blocks;
+  };
+  ASSERT_TRUE(import_bytes(whole).capture.gaps.empty());
+  const auto second_block = whole.find(wire::sync_marker, 1);
+  std::mt19937 random(1);
+  for (int i = 0; i < 100; ++i) {
+    auto damaged = whole;
+    damaged[random() % whole.size()] ^= 0x10;
+    EXPECT_EQ(count_blocks(damaged), count_blocks(whole) - 1);
+    EXPECT_FALSE(import_bytes(damaged).capture.gaps.empty());
+    EXPECT_FALSE(import_bytes(whole.substr(0, second_block + random() % (whole.size() - second_block)))
+                     .capture.gaps.empty());
+  }
+  for (auto cut = second_block; cut != std::string::npos; cut = whole.find(wire::sync_marker, cut + 1)) {
+    EXPECT_FALSE(import_bytes(whole.substr(0, cut)).capture.gaps.empty());
+  }
+}
+
+TEST(Secrets, AreMaskedAndOtherArgumentsAreNot) {
+  const auto masked = [](const std::vector<std::string>& arguments) { return join(mask_secrets(arguments), " "); };
+  EXPECT_EQ(masked({"app", "--api-key=a b", "--token", "t", "--max-tokens", "9", "keys.txt"}),
+            "app --api-key=*** --token *** --max-tokens 9 keys.txt");
+  EXPECT_EQ(masked({"sh", "-c", "HF_TOKEN=abc run --password 'p w' -n 1"}),
+            "sh -c HF_TOKEN=*** run --password '***' -n 1");
+  EXPECT_EQ(masked({"https://me:pw@host/x?sig=1&n=2", "hf_abcdefghijklmnopqrstuvw"}),
+            "https://***@host/x?sig=***&n=2 ***");
+}
+
+TEST(Sites, SkipTheRuntimeAndTheLaunchStub) {
+  const std::vector<StackFrame> stack{{{"cudaLaunchKernel", "", 0}, "/app", false},
+                                      {{"__device_stub__Z4spinv", "/tmp/tmpxft_1.stub.c", 14}, "/app", false},
+                                      {{"spin", "main.cu", 3}, "/app", false},
+                                      {{"main", "main.cu", 9}, "/app", false}};
+  EXPECT_EQ(choose_site(stack)->line, 9);
+}
+
+TEST(Text, PrintableKeepsLettersAndRemovesControls) {
+  EXPECT_EQ(printable("é\x1b[2J\xC2\x9B\xFF"), "é\uFFFD[2J\uFFFD\uFFFD");
+}
+
+}  // namespace
+
+}  // namespace gpudiag

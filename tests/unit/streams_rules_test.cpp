@@ -1,0 +1,220 @@
+// Each rule of the streams family: a program where it fires, and a look-alike where it must not.
+#include "timeline_builder.hpp"
+
+namespace gpudiag {
+namespace {
+
+using testing::ElementsAre;
+using testing::IsEmpty;
+using testing::UnorderedElementsAre;
+
+constexpr std::uint64_t mebibyte = 1 << 20;
+
+TEST(DefaultStream, FiresOnAnEventBetweenBlockingStreams) {
+  TimelineBuilder run;
+  run.loop_over(
+      4, [&](int stream) { run.kernel(stream, 1ms).on_line(7).record_event(TimelineBuilder::default_stream); });
+  const auto report = run.report();
+  ASSERT_THAT(warnings(report), ElementsAre("default-stream"));
+  EXPECT_NEAR(saving_ms(report, "default-stream"), 60, 2);
+  EXPECT_EQ(report.findings[0].sites.at(0).line, 7);
+}
+
+TEST(DefaultStream, IgnoresNonBlockingStreams) {
+  TimelineBuilder run(StreamKind::non_blocking);
+  run.loop_over(4, [&](int stream) { run.kernel(stream, 1ms).record_event(TimelineBuilder::default_stream); });
+  EXPECT_THAT(warnings(run.report()), IsEmpty());
+}
+
+TEST(HostSync, NamesOnlyTheSyncThatMatters) {
+  TimelineBuilder run;
+  run.loop_over(4, [&](int stream) { run.kernel(stream, 1ms).on_line(8).sync(); });
+  const auto report = run.report();
+  ASSERT_THAT(warnings(report), ElementsAre("host-sync"));
+  EXPECT_NEAR(saving_ms(report, "host-sync"), 60, 2);
+  ASSERT_EQ(report.findings[0].sites.size(), 1U);
+  EXPECT_EQ(report.findings[0].sites[0].line, 8);
+  EXPECT_FALSE(report.findings[0].saving->upper_bound);
+}
+
+TEST(HostSync, IgnoresSyncsBetweenKernelsThatFillTheGpu) {
+  TimelineBuilder run;
+  run.loop_over(4, [&](int stream) { run.kernel(stream, 1ms, "layer", TimelineBuilder::filling).sync(); });
+  EXPECT_THAT(warnings(run.report()), IsEmpty());
+}
+
+TEST(HostSync, IsAnUpperBoundWhenKernelsWouldShareMostSms) {
+  TimelineBuilder run;
+  run.loop_over(4, [&](int stream) { run.kernel(stream, 1ms, "layer", 100).sync(); });
+  EXPECT_TRUE(run.report().findings.at(0).saving->upper_bound);
+}
+
+TEST(JointEdits, FaultsThatMaskEachOtherCarryTheJointSaving) {
+  TimelineBuilder run;
+  run.loop_over(4,
+                [&](int stream) { run.kernel(stream, 1ms).record_event(TimelineBuilder::default_stream).sync(); });
+  const auto report = run.report();
+  ASSERT_THAT(warnings(report), UnorderedElementsAre("default-stream", "host-sync"));
+  EXPECT_THAT(find(report, "host-sync")->needs, ElementsAre("default-stream"));
+  EXPECT_NEAR(saving_ms(report, "default-stream"), 60, 2);
+}
+
+TEST(AllocationInLoop, FiresOnAFreeAfterEachLaunch) {
+  TimelineBuilder run;
+  run.loop_over(4, [&](int stream) { run.allocate().kernel(stream, 1ms).free(); });
+  EXPECT_THAT(warnings(run.report()), ElementsAre("allocation-in-loop"));
+}
+
+TEST(AllocationInLoop, IgnoresSetUpAndCleanUp) {
+  TimelineBuilder run;
+  run.repeat(50, [&] { run.allocate().work(1ms).kernel(1, 10us, "initialise"); });
+  run.loop_over(4, [&](int stream) { run.kernel(stream, 1ms); }).repeat(50, [&] { run.free(); });
+  EXPECT_THAT(warnings(run.report()), IsEmpty());
+}
+
+TEST(PageableCopy, PredictsThePinnedRateAndTheOverlap) {
+  TimelineBuilder run;
+  run.loop_over(1, [&](int stream) { run.copy(stream, Work::upload, 50 * mebibyte, true).kernel(stream, 1ms); });
+  const auto report = run.report();
+  EXPECT_EQ(warnings(report).at(0), "pageable-copy");
+  EXPECT_NEAR(saving_ms(report, "pageable-copy"), 20 * (5.24 - 1.05), 3);
+}
+
+TEST(PageableCopy, LoadingAModelIsOnlyInfo) {
+  TimelineBuilder run;
+  run.repeat(100, [&] { run.copy(1, Work::upload, 50 * mebibyte, true); });
+  run.loop_over(1, [&](int stream) { run.kernel(stream, 1ms); });
+  const auto report = run.report();
+  EXPECT_THAT(warnings(report), IsEmpty());
+  EXPECT_NE(find(report, "pageable-copy"), nullptr);
+}
+
+TEST(EventChain, FiresOnPeersThatWaitForEachOther) {
+  TimelineBuilder run;
+  run.loop_over(4, [&](int stream) { run.wait_event(stream).kernel(stream, 1ms).record_event(stream); });
+  EXPECT_THAT(warnings(run.report()), ElementsAre("event-chain"));
+}
+
+TEST(EventChain, IgnoresAConsumerThatWaitsForItsProducer) {
+  TimelineBuilder run;
+  run.loop_over(2, [&](int stream) {
+    run.wait_event(stream).kernel(stream, 1ms, stream == 1 ? "produce" : "consume").record_event(stream);
+  });
+  EXPECT_THAT(warnings(run.report()), IsEmpty());
+}
+
+TEST(SmallCopies, FiresOnManyInARow) {
+  TimelineBuilder run;
+  run.loop_over(1, [&](int stream) {
+    run.repeat(200, [&] { run.copy(stream, Work::upload, 256, false); }).kernel(stream, 100us);
+  });
+  const auto report = run.report();
+  EXPECT_EQ(warnings(report).at(0), "small-copies");
+  EXPECT_EQ(find(report, "launch-bound"), nullptr);
+}
+
+TEST(SmallCopies, IgnoresThoseHiddenBehindALongKernel) {
+  TimelineBuilder run;
+  run.loop_over(1, [&](int) { run.kernel(2, 5ms).repeat(200, [&] { run.copy(1, Work::upload, 256, false); }); });
+  EXPECT_THAT(warnings(run.report()), IsEmpty());
+}
+
+TEST(LaunchBound, FiresOnKernelsShorterThanTheirLaunch) {
+  TimelineBuilder run;
+  run.loop_over(1, [&](int stream) { run.repeat(100, [&] { run.kernel(stream, 1us); }); });
+  EXPECT_THAT(warnings(run.report()), ElementsAre("launch-bound"));
+}
+
+TEST(LaunchBound, IgnoresManyLaunchesThatKeepTheGpuBusy) {
+  TimelineBuilder run;
+  run.loop_over(1, [&](int stream) { run.repeat(100, [&] { run.kernel(stream, 50us); }); });
+  EXPECT_THAT(warnings(run.report()), IsEmpty());
+}
+
+TEST(LaunchBlocking, FiresWhenEveryLaunchOutlastsItsKernel) {
+  TimelineBuilder run;
+  run.launches_block = true;
+  run.loop_over(4, [&](int stream) { run.kernel(stream, 1ms); });
+  EXPECT_THAT(warnings(run.report()), ElementsAre("launch-blocking"));
+}
+
+TEST(LaunchBlocking, IgnoresKernelsSoShortThatTheyEndWithinTheLaunch) {
+  TimelineBuilder run;
+  run.loop_over(4, [&](int stream) { run.kernel(stream, 100ns); });
+  EXPECT_EQ(find(run.report(), "launch-blocking"), nullptr);
+}
+
+Report two_contexts(std::uint64_t blocks) {
+  TimelineBuilder run;
+  run.thread(2, 2).repeat(20, [&] {
+    for (const int id : {1, 2}) run.thread(id, id).kernel(id, 2ms, "layer", blocks);
+  });
+  return run.report();
+}
+
+TEST(ContextTimeSlicing, FiresOnSmallKernels) {
+  EXPECT_THAT(warnings(two_contexts(1)), ElementsAre("context-time-slicing"));
+}
+
+TEST(ContextTimeSlicing, IgnoresKernelsThatFillTheGpuAnyway) {
+  EXPECT_THAT(warnings(two_contexts(TimelineBuilder::filling)), IsEmpty());
+}
+
+TEST(HardwareQueues, FiresOnDeepWorkInStreamsThatShareAQueue) {
+  TimelineBuilder run;
+  run.hardware_queues = 8;
+  run.loop_over(16, [&](int stream) { run.repeat(4, [&] { run.kernel(stream, 2ms); }); });
+  EXPECT_EQ(warnings(run.report()).at(0), "hardware-queues");
+}
+
+TEST(HardwareQueues, IgnoresOneKernelOnEachStream) {
+  TimelineBuilder run;
+  run.hardware_queues = 8;
+  run.loop_over(16, [&](int stream) { run.kernel(stream, 2ms); });
+  EXPECT_THAT(warnings(run.report()), IsEmpty());
+}
+
+TEST(HostBound, FiresOnLongWorkBeforeEachLaunch) {
+  TimelineBuilder run;
+  run.loop_over(1, [&](int stream) { run.work(4ms).kernel(stream, 1ms); });
+  const auto report = run.report();
+  EXPECT_EQ(warnings(report).at(0), "host-bound");
+  EXPECT_EQ(report.limit, "host");
+}
+
+TEST(HostBound, IgnoresWorkThatTheGpuHides) {
+  TimelineBuilder run;
+  run.loop_over(1, [&](int stream) { run.kernel(stream, 5ms).work(4ms); });
+  EXPECT_THAT(warnings(run.report()), IsEmpty());
+}
+
+TEST(HostBound, IgnoresOneLongPause) {
+  TimelineBuilder run;
+  run.repeat(2, [&] { run.loop_over(1, [&](int stream) { run.kernel(stream, 1ms); }).work(5s); });
+  EXPECT_THAT(warnings(run.report()), IsEmpty());
+}
+
+Report one_stream(std::uint64_t blocks, std::uint64_t bytes) {
+  TimelineBuilder run;
+  run.repeat(20, [&] { run.copy(1, Work::upload, bytes, false).kernel(1, 1ms, "layer", blocks); });
+  return run.report();
+}
+
+TEST(GpuFull, NeedsKernelsThatFillTheGpu) {
+  EXPECT_NE(find(one_stream(TimelineBuilder::filling, 1), "gpu-full"), nullptr);
+  EXPECT_EQ(find(one_stream(1, 1), "gpu-full"), nullptr);
+}
+
+TEST(SingleStream, NeedsRoomForASecond) {
+  EXPECT_NE(find(one_stream(1, 1), "single-stream"), nullptr);
+  EXPECT_EQ(find(one_stream(TimelineBuilder::filling, 1), "single-stream"), nullptr);
+}
+
+TEST(CopyBound, NeedsABusyLink) {
+  EXPECT_NE(find(one_stream(1, 500 * mebibyte), "copy-bound"), nullptr);
+  EXPECT_EQ(find(one_stream(1, mebibyte), "copy-bound"), nullptr);
+}
+
+}  // namespace
+
+}  // namespace gpudiag
