@@ -36,3 +36,7 @@ add_library(gpudiag_library STATIC ${sources})
 target_compile_definitions(gpudiag_library PRIVATE SPDLOG_FMT_EXTERNAL)
 target_link_libraries(gpudiag_library PUBLIC gpudiag_embedded ${ARCHIVE_sqlite3} ${ARCHIVE_dw} ${ARCHIVE_elf}
                                              ${ARCHIVE_lzma} ${ARCHIVE_bz2} gpudiag_common)
+if(GPUDIAG_FUZZ)
+  # RapidJSON's own stack adds to a null pointer before its first allocation.
+  set_source_files_properties(import/torch_profiler.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=pointer-overflow)
+endif()

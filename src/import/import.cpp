@@ -78,6 +78,9 @@ void import_text(Input& raw, const Origin& origin, Assembler& assembler) {
   if (head.size() < sniff_bytes && trim(head).empty()) throw UnknownFormat("it is empty.");
   if (opens_json(head) && holds_trace_events(head) && !contains(head, "\x1b["))
     return import_json(input, assembler);
+  if (starts_with(head, "\177ELF"))
+    throw UnknownFormat(
+        "it is a program. `gpudiag run -- PROGRAM` traces it, and `gpudiag warmup PROGRAM` lists its GPU code.");
   // A log whose writer lost power can hold a run of zeros, but it begins with text.
   if (contains(head.substr(0, 64), {"\0", 1}))
     throw UnknownFormat(format("it is a binary file of an unknown format. {}", formats_read));
@@ -89,7 +92,9 @@ void import_text(Input& raw, const Origin& origin, Assembler& assembler) {
            opens_json(std::string_view(text).substr(static_cast<std::size_t>(line.data() - text.data()), 256));
   });
   if (json != lines.end() && holds_trace_events(text)) {
-    Input trace(text.substr(static_cast<std::size_t>(json->data() - text.data())));
+    auto body = text.substr(static_cast<std::size_t>(json->data() - text.data()));
+    if (const auto last = body.find_last_of("}]\""); last != std::string::npos) body.resize(last + 1);
+    Input trace(std::move(body));
     return import_json(trace, assembler);
   }
   if (import_logs(lines, base_name(origin.name), assembler)) return;

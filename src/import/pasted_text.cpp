@@ -62,7 +62,8 @@ bool has_iso_time(std::string_view line) { return has_shape(line, "9999-99-99T99
 
 /// "Dec 25 10:00:00 host unit[12]: ", or the same with an ISO time.
 std::optional<std::string_view> past_journal_prefix(std::string_view line) {
-  if (has_iso_time(line)) {
+  if (has_iso_time(line) &&
+      !ends_with(first_word(line), "Z")) {  // Docker's times end in Z, and no host follows them.
     line = past_word(line);
   } else if (has_shape(line, "aaa ") && has_shape(past_word(past_word(line)), "99:99:99")) {
     line = past_word(past_word(past_word(line)));

@@ -26,13 +26,24 @@ Cells dmon_heading(std::string_view line) {
   return names;
 }
 
+/// A spreadsheet may have saved it with other separators, quotes and an empty last column.
+Cells csv_cells(std::string_view line) {
+  auto cells = split(line, contains(line, ";") ? ';' : contains(line, "\t") ? '\t' : ',');
+  for (auto& cell : cells) {
+    cell = trim(cell);
+    if (cell.size() >= 2 && cell.front() == '"' && cell.back() == '"') cell = trim(cell.substr(1, cell.size() - 2));
+  }
+  while (cells.size() > 1 && cells.back().empty()) cells.pop_back();
+  return cells;
+}
+
 Cells csv_heading(std::string_view line) {
-  const auto names = split(line, ',');
+  const auto names = csv_cells(line);
   const auto is_name = [](std::string_view name) {
     return !trim(name).empty() && !contains(trim(name.substr(0, name.find('['))), " ") && !contains(name, "=");
   };
-  const auto is_smi_name = [](std::string_view name) {
-    name = trim(name);
+  const auto is_smi_name = [](std::string_view given) {
+    const auto name = smi_name(given);
     return starts_with(name, "utilization.") || starts_with(name, "memory.used") ||
            starts_with(name, "memory.total") || starts_with(name, "clocks.") ||
            starts_with(name, "temperature.gpu") || starts_with(name, "power.draw") || name == "driver_version";
@@ -72,7 +83,7 @@ bool import_smi_columns(const Lines& lines, Assembler& assembler) {
       heading = std::move(names);
       dmon = comment;
     } else if (!heading.empty() && !comment && !line.empty()) {
-      const auto cells = dmon ? words(line) : split(line, ',');
+      const auto cells = dmon ? words(line) : csv_cells(line);
       if (cells.size() == heading.size()) {
         any |= read_row(heading, cells, assembler.evidence());
       } else if (whole_number(cells[0]) ||

@@ -31,6 +31,7 @@ CallKind classify_call(std::string_view name) {
                     "LaunchCooperativeKernelMultiDevice", "LaunchGrid", "LaunchGridAsync", "ModuleLaunchKernel"})) {
     return CallKind::launch;
   }
+  if (one_of(verb, {"CtxCreate", "DevicePrimaryCtxRetain"})) return CallKind::create_context;
   if (verb == "GraphLaunch") return CallKind::graph_launch;
   if (starts_with(verb, "Memcpy")) return ends_with(verb, "Async") ? CallKind::copy_async : CallKind::copy;
   if (starts_with(verb, "Memset")) return CallKind::fill;

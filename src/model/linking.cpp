@@ -146,6 +146,7 @@ void link_timeline(Timeline& timeline, const std::vector<Assembler::Target>& tar
   sort_by_start(timeline.calls);
   sort_by_start(timeline.operations);
   sort_by_start(timeline.ranges);
+  sort_by_start(timeline.set_ups);
   const auto finder = keep_outermost_calls(timeline);
   std::vector<Index> operation_of(timeline.calls.size(), none);
   for (Index i = 0; i < rows(timeline.operations); ++i) {

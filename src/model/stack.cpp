@@ -78,6 +78,22 @@ std::optional<Site> choose_site(const std::vector<StackFrame>& stack) {
   return native_site(stack);
 }
 
+std::string calling_library(const std::vector<StackFrame>& stack) {
+  for (const auto& [folder, name] :
+       {std::pair("/torch/_inductor/", "torch.compile"), {"/triton/", "Triton"}, {"/cupy/", "CuPy"}}) {
+    for (const auto& frame : stack) {
+      if (contains(frame.python ? frame.file : frame.module, folder)) return name;
+    }
+  }
+  for (const auto& frame : stack) {
+    const auto name = base_name(frame.module);
+    if (!name.empty() && !starts_with(name, "libgpudiag") && !starts_with(name, "libcupti") &&
+        !starts_with(name, "libcuda"))
+      return std::string(name);
+  }
+  return "";
+}
+
 std::string demangled(const std::string& name) {
   constexpr std::size_t longest = 4096;  // The demangler recurses, and needs stack in proportion to the name.
   if (!starts_with(name, "_Z") || name.size() > longest) return name;

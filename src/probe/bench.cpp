@@ -6,6 +6,7 @@
 
 #include "gpudiag/record/identity.hpp"
 #include "gpudiag/support/embedded.hpp"
+#include "gpudiag/support/error.hpp"
 #include "gpudiag/support/format.hpp"
 #include "gpudiag/support/statistics.hpp"
 
@@ -49,16 +50,35 @@ void Bench::clear_slots() const {
   time([&] { driver_.upload(slots_, empty.data(), empty.size() * sizeof(Slot), streams_[0]); });
 }
 
-std::vector<Bench::Slot> Bench::checked_slots(Shape shape, std::size_t count) const {
+std::vector<Bench::Slot> Bench::read_slots(std::size_t count) const {
   std::vector<Slot> slots(count);
   time([&] { driver_.download(slots.data(), slots_, count * sizeof(Slot), streams_[0]); });
-  const std::uint32_t expected = expected_result(shape.rounds) * shape.blocks;
-  for (const auto& slot : slots) {
-    if (slot.sum != expected)
-      throw DriverError({DriverFailure::Cause::wrong_result,
-                         format("A kernel computed {} where {} is right.", slot.sum, expected)});
-  }
   return slots;
+}
+
+bool Bench::results_are_right(Shape shape, std::size_t count) const {
+  const std::uint32_t expected = expected_result(shape.rounds) * shape.blocks;
+  const auto slots = read_slots(count);
+  return std::all_of(slots.begin(), slots.end(), [&](const Slot& slot) { return slot.sum == expected; });
+}
+
+std::vector<Bench::Slot> Bench::checked_slots(Shape shape, std::size_t count) const {
+  if (!results_are_right(shape, count))
+    throw DriverError({DriverFailure::Cause::wrong_result, "The probe's kernel computed a wrong result."});
+  return read_slots(count);
+}
+
+std::vector<int> chosen_devices(const Driver& driver, std::vector<int> asked) {
+  int count = 0;
+  driver.device_count(&count);
+  if (count == 0) throw DriverError({DriverFailure::Cause::other, "The driver reports no GPU."});
+  for (const int ordinal : asked) {
+    if (ordinal >= count)
+      throw InputError(format("--devices: there is no GPU {}. CUDA sees {}, counted from 0.", ordinal, count));
+  }
+  if (!asked.empty()) return asked;
+  for (int ordinal = 0; ordinal < count; ++ordinal) asked.push_back(ordinal);
+  return asked;
 }
 
 Time Bench::time(const std::function<void()>& enqueue) const {

@@ -1,5 +1,3 @@
-#include <nlohmann/json.hpp>
-#include <numeric>
 
 #include "gpudiag/probe/isolated.hpp"
 #include "gpudiag/probe/probe.hpp"
@@ -8,44 +6,16 @@
 #include "gpudiag/support/format.hpp"
 #include "gpudiag/system/machine.hpp"
 #include "gpudiag/system/nvml.hpp"
+#include "messages.hpp"
 #include "streams_measurement.hpp"
 
-// The child sends its results to the parent as JSON.
-template <>
-struct nlohmann::adl_serializer<gpudiag::Time> {
-  static void to_json(json& out, gpudiag::Time time) { out = time.count(); }
-  static void from_json(const json& in, gpudiag::Time& time) { time = gpudiag::Time(in.get<std::int64_t>()); }
-};
-
 namespace gpudiag {
-
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Device, ordinal, name, major, minor, sms, memory)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StreamsMeasurement::Scaling, streams, small_speedup, filling_speedup,
-                                   concurrency)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StreamsMeasurement::Link, pinned_bytes_per_s, pageable_bytes_per_s, overlap)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StreamsMeasurement, ordinal, scaling, upload, download, launch, stable)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StreamsProbe, streams, launch_blocking, gpus, skipped)
-
 namespace {
 
 /// Shared among the GPUs. With start-up and the least repeats, the probe then stays under ten seconds.
 constexpr Time time_for_repeats = 5s;
 /// A driver without persistence mode can take many seconds to wake each GPU.
 constexpr Time hang_limit = 60s;
-
-std::vector<int> chosen_devices(const Driver& driver, std::vector<int> asked) {
-  int count = 0;
-  driver.device_count(&count);
-  if (count == 0) throw DriverError({DriverFailure::Cause::other, "The driver reports no GPU."});
-  for (const int ordinal : asked) {
-    if (ordinal >= count)
-      throw InputError(format("--devices: there is no GPU {}. CUDA sees {}, counted from 0.", ordinal, count));
-  }
-  if (!asked.empty()) return asked;
-  asked.resize(static_cast<std::size_t>(count));
-  std::iota(asked.begin(), asked.end(), 0);
-  return asked;
-}
 
 std::string measure_all(const ProbeOptions& options) {
   const Driver driver;

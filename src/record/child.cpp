@@ -16,7 +16,6 @@
 namespace gpudiag {
 namespace {
 
-constexpr Time tick = 100ms;
 constexpr Time time_to_obey_sigterm = 5s;
 
 /// Holds back the signals that concern the child, so that one loop can wait for all of them.
@@ -67,7 +66,7 @@ pid_t start(const ChildOptions& options, const HeldSignals& signals) {
     signals.restore();
     for (const auto& [name, value] : options.environment) setenv(name.c_str(), value.c_str(), 1);
     if (options.output >= 0) dup2(options.output, STDOUT_FILENO);
-    execvp(argv[0], argv.data());
+    if (!options.user || become(*options.user)) execvp(argv[0], argv.data());
     error = errno;
     write_all(report.get(), {reinterpret_cast<const char*>(&error), sizeof error});
     _exit(127);
@@ -81,8 +80,8 @@ pid_t start(const ChildOptions& options, const HeldSignals& signals) {
 /// Gives the number of processes that were still alive.
 std::size_t signal_descendants(int signal) {
   std::size_t alive = 0;
-  for (const auto& process : process_tree(getpid())) {
-    if (process.pid != getpid() && process.state != 'Z' && kill(process.pid, signal) == 0) ++alive;
+  for (const auto& process : ProcessTree(getpid()).descendants()) {
+    if (process.state != 'Z' && kill(process.pid, signal) == 0) ++alive;
   }
   return alive;
 }
@@ -114,7 +113,7 @@ CommandRun run_child(const ChildOptions& options) {
   const Time limit = std::min(options.timeout.value_or(Time::max()), options.leave_after.value_or(Time::max()));
   CommandRun run;
   run.arguments = mask_secrets(options.arguments);
-  for (Time next_tick = tick; !reap(child, run);) {
+  for (Time next_tick = options.tick; !reap(child, run);) {
     const Time elapsed = monotonic_now() - started;
     if (elapsed >= limit) {
       run.timed_out = limit == options.timeout;
@@ -123,7 +122,8 @@ CommandRun run_child(const ChildOptions& options) {
     }
     if (elapsed >= next_tick) {
       if (options.on_tick) options.on_tick();
-      next_tick = monotonic_now() - started + tick;
+      // With very many processes, sampling still takes at most a fifth of one CPU.
+      next_tick = elapsed + std::max(options.tick, 5 * (monotonic_now() - started - elapsed));
     }
     const auto signal = signals.wait(std::min(next_tick, limit) - elapsed);
     if (!signal || signal->si_signo == SIGCHLD) continue;

@@ -56,6 +56,9 @@ ProcessReader::ProcessReader(const WriterState& writer, const Symbols& symbols, 
     auto& first = assembler.timeline().started;
     first = std::min(first.value_or(Time::max()), boot_span(*started, 0).start);
   }
+  if (const auto ended = writer.number("command_ended")) assembler.timeline().ended = boot_span(*ended, 0).start;
+  if (const auto began = writer.number("cuda_init"))
+    add_set_up(boot_span(*began, writer.number("attach_time").value_or(0)), SetUp::Kind::tracer);
 }
 
 Index ProcessReader::process() {
@@ -159,11 +162,13 @@ void ProcessReader::read_frame(const wire::Block::Entry& entry) {
 }
 
 void ProcessReader::read_site(const wire::Site& site) {
-  const auto [known, added] = sites_.try_emplace(site.stack, none);
-  if (const auto chosen = added ? choose_site(stacks_[site.stack]) : std::nullopt)
-    known->second = assembler_.site(*chosen);
-  assembler_.add(Assembler::SiteSample{process(), static_cast<std::uint32_t>(site.correlation), known->second,
-                                       boot_span(site.start, site.duration)});
+  const auto [known, added] = sites_.try_emplace(site.stack, none, "");
+  auto& [row, library] = known->second;
+  if (const auto chosen = added ? choose_site(stacks_[site.stack]) : std::nullopt) row = assembler_.site(*chosen);
+  if (added) library = calling_library(stacks_[site.stack]);
+  const auto taken = boot_span(site.start, site.duration);
+  add_set_up(taken, SetUp::Kind::caller, library);
+  assembler_.add(Assembler::SiteSample{process(), static_cast<std::uint32_t>(site.correlation), row, taken});
 }
 
 void ProcessReader::read_device(const wire::Block::Entry& entry) {
@@ -181,6 +186,42 @@ void ProcessReader::read_device(const wire::Block::Entry& entry) {
                                           narrow(given.registers_per_sm),
                                           narrow(given.shared_per_sm),
                                           static_cast<std::uint64_t>(given.memory_bytes)};
+}
+
+void ProcessReader::add_set_up(Span span, SetUp::Kind kind, std::string_view library) {
+  auto& timeline = assembler_.timeline();
+  if (span.end >= span.start) timeline.set_ups.push_back({span, kind, timeline.strings.intern(base_name(library))});
+}
+
+void ProcessReader::read_set_up(const wire::Block::Entry& entry) {
+  using Kind = SetUp::Kind;
+  if (entry.type == wire::Jit::type) {
+    constexpr Number compiling = 3;
+    const auto jit = entry.as<wire::Jit>();
+    add_set_up(cupti_span(jit.start, jit.duration), jit.operation == compiling ? Kind::jit : Kind::jit_cache);
+  } else if (entry.type == wire::Overhead::type) {
+    const auto cost = entry.as<wire::Overhead>();
+    if (ends_with(entry.text(cost.kind), " loading"))
+      add_set_up(cupti_span(cost.start, cost.duration), Kind::lazy_load);
+    if (entry.text(cost.kind) == "compiler") add_set_up(cupti_span(cost.start, cost.duration), Kind::compiler);
+  } else if (entry.type == wire::ModuleLoad::type) {
+    const auto load = entry.as<wire::ModuleLoad>();
+    const auto* file = writer_.files.find(load.address);
+    add_set_up(boot_span(load.time, 0), Kind::module,
+               file != nullptr ? std::string_view(file->path) : entry.text(load.path));
+  } else if (entry.type == wire::Mapping::type) {
+    // NVRTC loads this only when it compiles.
+    if (contains(entry.text(entry.as<wire::Mapping>().path), "libnvrtc-builtins"))
+      add_set_up(boot_span(block_time_, 0), Kind::nvrtc_used);
+  } else if (entry.type == wire::Milestone::type) {
+    const auto milestone = entry.as<wire::Milestone>();
+    const auto moment = boot_span(milestone.time, 0);
+    if (milestone.kind == wire::context_asked) add_set_up(moment, Kind::context_asked);
+    if (milestone.kind == wire::context_made) add_set_up(moment, Kind::context_made);
+    if (milestone.kind == wire::driver_started)
+      add_set_up({boot_span(writer_.number("cuda_init").value_or(milestone.time), 0).start, moment.end},
+                 Kind::driver_start);
+  }
 }
 
 void ProcessReader::read_resource(const wire::Block::Entry& entry) {
@@ -206,9 +247,13 @@ void ProcessReader::read_resource(const wire::Block::Entry& entry) {
   } else if (entry.type == wire::Sample::type) {
     const auto sample = entry.as<wire::Sample>();
     timeline.samples.push_back({boot_span(sample.time, 0).start, sample.pid, Time(bounded(sample.cpu_time)),
-                                static_cast<std::uint64_t>(sample.bytes_read), sample.state == 'D'});
+                                static_cast<std::uint64_t>(sample.bytes_read),
+                                static_cast<std::int32_t>(sample.major_faults),
+                                timeline.strings.intern(entry.text(sample.name)), static_cast<char>(sample.state)});
   } else if (entry.type > wire::last_type) {
     assembler_.skip("records of an unknown type");
+  } else {
+    read_set_up(entry);
   }
 }
 

@@ -18,10 +18,9 @@ namespace {
 /// How long a process that outlives the command, or the window, gets to finish its piece.
 constexpr Time time_to_finish = 2s;
 
-void sample_descendants(wire::BlockWriter& writer) {
+void sample_descendants(ProcessTree& tree, wire::BlockWriter& writer) {
   const auto now = monotonic_now().count();
-  for (const auto& process : process_tree(getpid())) {
-    if (process.pid == getpid()) continue;
+  for (const auto& process : tree.descendants()) {
     writer.add(wire::Sample{now, process.pid, process.parent, process.cpu.count(), bytes_read_by(process.pid),
                             process.major_faults, process.resident_bytes, process.state,
                             writer.text(process.name)});
@@ -75,6 +74,8 @@ ChildOptions child_options(const RecordOptions& options, const fs::path& folder,
       {tracer_variable::folder, folder},
       {tracer_variable::start, options.delay ? std::to_string((now + delay).count()) : ""},
       {tracer_variable::stop, options.duration ? std::to_string((now + *child.leave_after).count()) : ""}};
+  child.environment.insert(options.environment.begin(), options.environment.end());
+  child.tick = options.sample_period;
   return child;
 }
 
@@ -88,20 +89,22 @@ std::string record(const RecordOptions& options) {
   for (const auto& [key, value] : machine_facts()) writer.fact("system." + key, value);
   for (const auto& argument : mask_secrets(options.command)) writer.fact("argument", argument);
   if (options.delay || options.duration) writer.fact("windowed", "1");
+  if (options.delay) writer.fact("delayed", "1");
   const Time now = monotonic_now();
   auto child = child_options(options, folder.path(), now);
   writer.fact("command_started", std::to_string(monotonic_now().count()));
   auto recording = writer.close();
 
+  ProcessTree tree(getpid());
   child.on_tick = [&] {
-    sample_descendants(writer);
+    sample_descendants(tree, writer);
     if (writer.full()) recording += writer.close();
   };
   const auto run = run_child(child);
   writer.fact("command_ended", std::to_string(monotonic_now().count()));
   if (run.exit_status) writer.fact("exit_status", std::to_string(*run.exit_status));
   if (run.signal) writer.fact("signal", std::to_string(*run.signal));
-  if (run.timed_out) writer.fact("timed_out", "1");
+  if (run.timed_out) writer.fact(options.timeout_is_normal ? "stopped" : "timed_out", "1");
   if (run.interrupted) writer.fact("interrupted", "1");
 
   const auto pieces = gather_pieces(folder.path(), writer);

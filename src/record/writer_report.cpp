@@ -18,12 +18,14 @@ void report_launcher(const WriterState& writer, Assembler& assembler) {
                  small_number(writer, "exit_status"),
                  small_number(writer, "signal"),
                  writer.has("timed_out"),
-                 writer.has("interrupted")};
+                 writer.has("interrupted"),
+                 writer.has("stopped")};
+  evidence.capture.delayed |= writer.has("delayed");
   for (const auto& [key, value] : writer.facts) {
     if (key == "argument") run.arguments.push_back(value);
     if (starts_with(key, "system.")) evidence.system.emplace(*after(key, "."), value);
   }
-  evidence.capture.windowed |= writer.has("windowed") || run.interrupted;
+  evidence.capture.windowed |= writer.has("windowed") || run.interrupted || run.stopped;
   if (!evidence.command || (run.failed() && !evidence.command->failed())) evidence.command = run;
   if (!writer.ended)
     assembler.note_gap("The recording ends early.", "Copy the file again, as binary, or record again.");

@@ -48,6 +48,8 @@ class ProcessReader {
  private:
   void read(const wire::Block::Entry& entry);
   void read_resource(const wire::Block::Entry& entry);
+  void read_set_up(const wire::Block::Entry& entry);
+  void add_set_up(Span span, SetUp::Kind kind, std::string_view library = "");
   void read_device(const wire::Block::Entry& entry);
   void read_frame(const wire::Block::Entry& entry);
   void read_site(const wire::Site& site);
@@ -70,7 +72,7 @@ class ProcessReader {
   std::vector<wire::Number> clock_offsets_;  ///< CUPTI's clock minus the monotonic one: one for each step so far.
   wire::BootTime block_time_ = 0;
   std::map<wire::Number, std::vector<StackFrame>> stacks_;
-  std::map<wire::Number, Index> sites_;
+  std::map<wire::Number, std::pair<Index, std::string>> sites_;  ///< With the library that made the call.
   std::map<wire::Text, Call> block_calls_;
   std::map<wire::Text, StringId> block_kernel_names_;
 };

@@ -7,7 +7,12 @@ namespace {
 /// CUPTI's share of a usual call's time. It is host code, like the rest of the call, so the share varies less
 /// between machines than the time does. docs/replay.md gives the measurement.
 constexpr double launch_share = 0.35;
-constexpr double copy_share = 0.35;
+constexpr double copy_share = 0.40;
+/// The host code between two calls also slows: it makes muted calls, and CUPTI has pushed it out of the caches.
+constexpr double short_gap_share = 0.10;
+constexpr Time short_gap = 100us;
+/// A call that took longer than this many usual ones was doing something else.
+constexpr int longest_usual_call = 3;
 
 }  // namespace
 
@@ -16,15 +21,15 @@ void remove_tracer_cost(const Timeline& timeline, Program& program) {
   for (const auto& step : program.steps) {
     if (step.wait == Wait::never) costs[timeline.calls[step.call].kind].push_back(step.cost);
   }
-  const Time launch = scaled(median(costs[CallKind::launch]), launch_share);
-  const Time copy = scaled(median(costs[CallKind::copy_async]), copy_share);
+  const Time launch = longest_usual_call * median(costs[CallKind::launch]);
+  const Time copy = longest_usual_call * median(costs[CallKind::copy_async]);
   for (auto& step : program.steps) {
     const auto& call = timeline.calls[step.call];
-    const Time added = call.kind == CallKind::launch || call.kind == CallKind::fill ? launch
-                       : is_copy(call.kind)                                         ? copy
-                                                                                    : 0ns;
-    step.cost -= std::min(step.cost, added);
+    if (call.kind == CallKind::launch || call.kind == CallKind::fill)
+      step.cost -= scaled(std::min(step.cost, launch), launch_share);
+    if (is_copy(call.kind)) step.cost -= scaled(std::min(step.cost, copy), copy_share);
     step.gap -= std::min(step.gap, Time(call.site_cost_ns));
+    if (step.gap < short_gap) step.gap -= scaled(step.gap, short_gap_share);
   }
   // Timing a copy also costs the GPU something, between it and the work before.
   for (auto& edge : program.edges) {

@@ -75,6 +75,13 @@ Analysis::Analysis(const Evidence& given)
   }
   const auto rank = [](const Loop& loop) { return std::pair(loop.phase.steady, loop.phase.span.length()); };
   std::stable_sort(loops.begin(), loops.end(), [&](const Loop& a, const Loop& b) { return rank(a) > rank(b); });
+
+  for (const auto& run : given.earlier_runs) {
+    for (auto& start : Analysis(run).starts) starts.push_back(std::move(start));
+  }
+  const bool steady = !loops.empty() && loops[0].phase.steady;
+  if (auto start = waterfall_of(given, steady ? std::optional(loops[0].phase.span.start) : std::nullopt))
+    starts.push_back(std::move(*start));
 }
 
 bool Analysis::found(std::string_view id) const {

@@ -39,8 +39,8 @@ bool answers(const Finding& finding, Question question) {
     return true;
   // Streams cannot overlap if the host gives them nothing to do; and a blocking call between two GPUs makes one
   // late.
-  if (finding.id == "host-bound" || finding.id == "gpu-unused" || finding.id == "gpu-shared")
-    return question != Question::warmup;
+  if (finding.id == "gpu-unused") return true;
+  if (finding.id == "host-bound" || finding.id == "gpu-shared") return question != Question::warmup;
   return family == Question::streams && question == Question::skew;
 }
 
@@ -67,11 +67,16 @@ Report diagnose(const Evidence& evidence, Question question, Source source) {
   for (const auto& [key, value] : evidence.system) report.system.emplace_back(key, value);
   report.devices = evidence.timeline.devices;
   report.metrics = metrics_of(analysis);
-  report.tables = tables_of(analysis);
-  report.picture = picture_of(analysis);
-  report.limit = limit_of(analysis);
+  if (question == Question::warmup) {
+    report.tables = warmup_tables(analysis);
+  } else {
+    report.tables = tables_of(analysis);
+    report.picture = picture_of(analysis);
+    report.limit = limit_of(analysis);
+  }
   report.verdict = verdict_of(analysis, report);
   report.notes = notes_of(analysis, report);
+  if (question == Question::warmup) add_warmup_notes(analysis, report.notes);
   return report;
 }
 

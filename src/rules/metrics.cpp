@@ -107,10 +107,9 @@ void add_probe(const StreamsProbe& probe, Fields& metrics) {
 
 const std::vector<std::string_view>& metric_names() {
   static const std::vector<std::string_view> names{
-      "compute_s",      "concurrency", "copy_overlap",   "devices_used",  "enqueue_s",
-      "first_kernel_s", "gpu_busy",    "gpu_load_max",   "graphs",        "kernel_s",
-      "kernels",        "launch_s",    "replay_error",   "samples",       "span_s",
-      "step_s",         "steps",       "stream_speedup", "throughput_qps"};
+      "compute_s",    "concurrency", "copy_overlap", "devices_used", "enqueue_s",      "first_kernel_s", "gpu_busy",
+      "gpu_load_max", "graphs",      "kernel_s",     "kernels",      "launch_s",       "replay_error",   "samples",
+      "span_s",       "start_up_s",  "step_s",       "steps",        "stream_speedup", "throughput_qps"};
   return names;
 }
 
@@ -122,6 +121,7 @@ Fields metrics_of(const Analysis& analysis) {
     add_use(evidence, metrics);
     add_loops(analysis, metrics);
   }
+  if (!analysis.starts.empty()) metrics.emplace_back("start_up_s", analysis.starts[0].start_up);
   add_logs(evidence.logs, metrics);
   if (evidence.streams_probe) add_probe(*evidence.streams_probe, metrics);
   return metrics;

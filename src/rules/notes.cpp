@@ -14,7 +14,9 @@ void note_trace(const Analysis& analysis, const Report& report, std::vector<std:
   const auto any_finding = [&](auto holds) {
     return std::any_of(report.findings.begin(), report.findings.end(), holds);
   };
-  const auto replayed = [](const Finding& finding) { return finding.weight > 0ns; };
+  const auto replayed = [](const Finding& finding) {
+    return finding.weight > 0ns && find_rule(finding.id)->family != Question::warmup;
+  };
   if (any_finding([&](const Finding& finding) { return replayed(finding) && !finding.saving; })) {
     notes.push_back(
         format("Where the replay of the unchanged trace is more than {} off, causes are given without savings.",

@@ -8,6 +8,10 @@ namespace gpudiag {
 
 Fields metrics_of(const Analysis& analysis);
 std::vector<Table> tables_of(const Analysis& analysis);
+std::vector<Table> warmup_tables(const Analysis& analysis);
+/// None if the evidence says nothing of a start.
+std::optional<std::string> warmup_verdict(const Analysis& analysis);
+void add_warmup_notes(const Analysis& analysis, std::vector<std::string>& notes);
 std::optional<Picture> picture_of(const Analysis& analysis);
 /// "compute", "copies" or "host"; empty if no work was traced.
 std::string limit_of(const Analysis& analysis);

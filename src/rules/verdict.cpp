@@ -23,7 +23,7 @@ std::string capitalised(std::string text) {
 }
 
 std::string gain_of(const Finding& finding, const Phase& phase) {
-  if (!finding.saving) return "";
+  if (!finding.saving || find_rule(finding.id)->family == Question::warmup) return "";
   const auto changes =
       finding.needs.empty()
           ? "One change"
@@ -134,6 +134,11 @@ std::string verdict_of(const Analysis& analysis, const Report& report) {
   const Finding* first = report.findings.empty() ? nullptr : report.findings.data();
   const auto headline = first == nullptr ? "" : first->headline.empty() ? first->summary : first->headline;
   if (first != nullptr && first->severity == Severity::error) return headline;
+  if (const auto start = report.question == Question::warmup ? warmup_verdict(analysis) : std::nullopt) {
+    return first != nullptr && first->severity == Severity::warning && !evidence.code && analysis.starts.empty()
+               ? headline + " " + *start
+               : *start;
+  }
   if (auto comparison = compare_runs(evidence.logs); !comparison.empty() && analysis.loops.empty())
     return comparison;
   if (first != nullptr && first->severity == Severity::warning)

@@ -8,6 +8,8 @@ namespace gpudiag {
 
 bool is_gpu_fault(int code) { return code == 700 || code == 702 || code == 710 || (code >= 714 && code <= 719); }
 
+bool lacks_code(int code) { return code == 209 || (code >= 221 && code <= 223); }
+
 std::string cuda_error_text(int code) {
   static const std::map<int, const char*> meanings{{1, "invalid value"},
                                                    {2, "out of memory"},

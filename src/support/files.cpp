@@ -69,7 +69,8 @@ bool write_all(int fd, std::string_view bytes) {
   return true;
 }
 
-void write_file(const fs::path& path, std::string_view bytes, unsigned mode) {
+void write_file(const fs::path& path, std::string_view bytes, unsigned mode,
+                std::optional<std::pair<unsigned, unsigned>> owner_and_group) {
   std::error_code ignored;
   if (fs::exists(path, ignored) && !fs::is_regular_file(path, ignored)) {  // A pipe or device cannot be replaced.
     const Descriptor stream(open(path.c_str(), O_WRONLY | O_CLOEXEC));
@@ -80,6 +81,8 @@ void write_file(const fs::path& path, std::string_view bytes, unsigned mode) {
   const auto draft = target.parent_path() / (".gpudiag-" + std::to_string(getpid()) + ".part");
   unlink(draft.c_str());
   const Descriptor file(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
+  // Not every file system has owners, and the file is still worth having.
+  if (file && owner_and_group) std::ignore = fchown(file.get(), owner_and_group->first, owner_and_group->second);
   if (!file || !write_all(file.get(), bytes) || rename(draft.c_str(), target.c_str()) != 0) {
     const int error = errno;
     unlink(draft.c_str());

@@ -1,8 +1,13 @@
 #include "gpudiag/system/machine.hpp"
 
 #include <sys/utsname.h>
+#include <unistd.h>
 
+#include "gpudiag/support/format.hpp"
 #include "gpudiag/support/text.hpp"
+#include "gpudiag/system/jetson.hpp"
+#include "gpudiag/system/jit_cache.hpp"
+#include "gpudiag/system/user.hpp"
 
 namespace gpudiag {
 
@@ -20,11 +25,36 @@ std::map<std::string, std::string> machine_facts() {
   }
   const auto release = read_file(system_path("/etc/os-release")).value_or("");
   if (const auto name = after(release, "PRETTY_NAME=\"")) facts["os"] = split(*name, '"')[0];
-  if (fs::exists(system_path("/etc/nv_tegra_release"))) {
-    const auto model = read_file(system_path("/proc/device-tree/model")).value_or("Jetson");
-    facts["board"] = split(model, '\0')[0];
-  }
+  Machine unused;
+  read_jetson(unused, facts);
   return facts;
+}
+
+void read_machine(Evidence& evidence) {
+  auto& machine = evidence.machine.emplace();
+  evidence.system = machine_facts();
+  read_jetson(machine, evidence.system);
+  const auto user = sudo_user();
+  machine.root = geteuid() == 0;
+  machine.under_sudo = user.has_value();
+  if (const auto uptime = leading_number(read_file("/proc/uptime").value_or("")))
+    machine.uptime = from_seconds(*uptime);
+
+  const auto& cache = machine.jit_cache = find_jit_cache(user ? user->home : environment("HOME"), machine.jetson);
+  evidence.system["jit_cache"] =
+      format("{}, {} of {}{}{}{}", cache.path, bytes_text(static_cast<double>(cache.bytes)),
+             bytes_text(static_cast<double>(cache.capacity)), cache.disabled ? ", disabled" : "",
+             cache.writable ? "" : ", not writable", cache.lost_with_container ? ", lost with the container" : "");
+  if (!machine.jetson) return;
+  const auto memory = read_file("/proc/meminfo").value_or("");
+  const auto bytes = [&](const char* key) {
+    return 1024 * leading_number(after(memory, key).value_or("")).value_or(0);
+  };
+  machine.memory_bytes = bytes("MemTotal:");
+  machine.available_bytes = bytes("MemAvailable:");
+  evidence.system["memory"] = format(
+      "{} free of {}, {} of {} swap used", bytes_text(machine.available_bytes), bytes_text(machine.memory_bytes),
+      bytes_text(bytes("SwapTotal:") - bytes("SwapFree:")), bytes_text(bytes("SwapTotal:")));
 }
 
 }  // namespace gpudiag

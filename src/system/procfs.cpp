@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <map>
+#include <set>
 
 #include "gpudiag/support/files.hpp"
 #include "gpudiag/support/text.hpp"
@@ -53,18 +54,24 @@ std::int64_t bytes_read_by(int pid) {
   return static_cast<std::int64_t>(leading_number(after(text, "\nread_bytes:").value_or("")).value_or(0));
 }
 
-std::vector<ProcessStatus> process_tree(int root) {
+std::vector<ProcessStatus> ProcessTree::descendants() {
   std::multimap<int, ProcessStatus> by_parent;
-  std::vector<ProcessStatus> tree;
+  std::set<int> outsiders;
   for (const int pid : numbered_entries("/proc")) {
-    auto status = process_status(pid);
-    if (status && pid == root) tree.push_back(*status);
-    if (status && pid != root) by_parent.emplace(status->parent, std::move(*status));
+    outsiders.insert(pid);
+    if (auto status = outsiders_.count(pid) == 0 ? process_status(pid) : std::nullopt)
+      by_parent.emplace(status->parent, std::move(*status));
   }
-  for (std::size_t i = 0; i < tree.size(); ++i) {
-    const auto [first, last] = by_parent.equal_range(tree[i].pid);
-    for (auto child = first; child != last; ++child) tree.push_back(child->second);
+  std::vector<ProcessStatus> tree;
+  for (std::size_t i = 0; i <= tree.size(); ++i) {
+    const auto [first, last] = by_parent.equal_range(i == 0 ? root_ : tree[i - 1].pid);
+    for (auto child = first; child != last; ++child) outsiders.erase(tree.emplace_back(child->second).pid);
   }
+  // One whose parent ended while this list was read may yet be ours, so it is looked at again.
+  for (const auto& [parent, status] : by_parent) {
+    if (parent != 0 && outsiders_.count(parent) == 0 && !process_status(parent)) outsiders.erase(status.pid);
+  }
+  outsiders_ = std::move(outsiders);
   return tree;
 }
 

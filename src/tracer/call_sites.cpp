@@ -54,7 +54,9 @@ bool CallSites::wanted(CallKind kind) {
 void CallSites::sample(CallKind kind, std::uint32_t correlation) {
   auto& budget = kind == CallKind::launch || kind == CallKind::fill ? launches_ : others_;
   const Time start = monotonic_now();
-  if (!budget.allows(start)) {
+  // A module load is rare and slow anyway, and its stack alone says which library it is for.
+  const bool budgeted = kind != CallKind::load_module;
+  if (budgeted && !budget.allows(start)) {
     skipped_.fetch_add(1, std::memory_order_relaxed);
     return;
   }
@@ -83,7 +85,7 @@ void CallSites::sample(CallKind kind, std::uint32_t correlation) {
     known = stack_ids_.emplace(hash, stacks_.size()).first;
   }
   const Time cost = monotonic_now() - start;
-  budget.spend(start, cost);
+  if (budgeted) budget.spend(start, cost);
   spent_ += cost;
   if (known == stack_ids_.end()) return;
   ++taken_;
@@ -104,6 +106,11 @@ void CallSites::note_target(const wire::Target& target) {
   if (targets_.empty() || targets_.back().correlation != target.correlation) targets_.push_back(target);
 }
 
+void CallSites::note_milestone(wire::MilestoneKind kind) {
+  const std::lock_guard lock(mutex_);
+  milestones_.push_back({monotonic_now().count(), kind});
+}
+
 void CallSites::drain(Sink& sink) {
   decltype(targets_) targets;
   decltype(samples_) samples;
@@ -113,6 +120,7 @@ void CallSites::drain(Sink& sink) {
     samples.swap(samples_);
     loads.swap(loads_);
     targets.swap(targets_);
+    for (const auto& milestone : std::exchange(milestones_, {})) sink.writer.add(milestone);
   }
   auto& writer = sink.writer;
   std::unordered_set<wire::Number> defined;

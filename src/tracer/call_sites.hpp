@@ -39,6 +39,7 @@ class CallSites {
   void sample(CallKind kind, std::uint32_t correlation);
   void note_module_load(std::uint32_t correlation, const void* image, const char* path);
   void note_target(const wire::Target& target);
+  void note_milestone(wire::MilestoneKind kind);
   /// Writes what has been taken since the last time.
   void drain(Sink& sink);
   void add_to(wire::Counters& counters);
@@ -66,6 +67,7 @@ class CallSites {
   std::deque<Stack> stacks_;
   std::vector<Sample> samples_;
   std::vector<wire::Target> targets_;
+  std::vector<wire::Milestone> milestones_;
   std::vector<std::pair<wire::ModuleLoad, std::string>> loads_;
   std::int64_t taken_ = 0;
   Time spent_{};

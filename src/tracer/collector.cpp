@@ -62,7 +62,7 @@ bool Collector::attach() {
   note("cupti_path", cupti_.path);
   note("cupti_version", std::to_string(cupti_.version));
   // Holding the subscription also keeps a profiler that starts later from taking the records.
-  if (!check(cupti_.subscribe(&subscriber_, on_call, this), "subscribing")) return false;
+  if (!check(cupti_.subscribe(&subscriber_, on_callback, this), "subscribing")) return false;
   attached = this;
   {
     const std::lock_guard lock(sink_.mutex);
@@ -77,6 +77,8 @@ bool Collector::attach() {
   for (const auto kind : {CUPTI_ACTIVITY_KIND_DEVICE, CUPTI_ACTIVITY_KIND_CONTEXT, CUPTI_ACTIVITY_KIND_STREAM})
     cupti_.enable(kind);
 
+  for (const auto id : {CUPTI_CBID_RESOURCE_CU_INIT_FINISHED, CUPTI_CBID_RESOURCE_CONTEXT_CREATED})
+    cupti_.enable_callback(1, subscriber_, CUPTI_CB_DOMAIN_RESOURCE, id);
   note("muted", join(CallTable::muted_names(), ","));
   return true;
 }
@@ -157,29 +159,37 @@ void Collector::take_buffer(CUcontext context, std::uint32_t stream, std::uint8_
   }
 }
 
-void Collector::on_call(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
-  if (domain != CUPTI_CB_DOMAIN_RUNTIME_API && domain != CUPTI_CB_DOMAIN_DRIVER_API) return;
-  const auto& call = *static_cast<const CUpti_CallbackData*>(data);
-
+void Collector::on_callback(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
   auto& collector = *static_cast<Collector*>(self);
-  const bool driver = domain == CUPTI_CB_DOMAIN_DRIVER_API;
-  const auto& entry = (driver ? collector.driver_calls_ : collector.runtime_calls_)[id];
-  // The driver calls behind a runtime call share its id.
-  thread_local std::uint32_t last_correlation = 0;
   try {
-    if (call.callbackSite != CUPTI_API_ENTER) {
-      if (const auto target = target_of(collector.cupti_, entry, call)) collector.sites_.note_target(*target);
-    } else if (entry.kind == CallKind::load_module) {
-      if (!driver || call.functionParams == nullptr) return;
-      const char* source = static_cast<const LoadArguments*>(call.functionParams)->source;
-      const bool from_file = entry.name == "cuModuleLoad" || contains(entry.name, "FromFile");
-      collector.sites_.note_module_load(call.correlationId, from_file ? nullptr : source,
-                                        from_file ? source : nullptr);
-    } else if (std::exchange(last_correlation, call.correlationId) != call.correlationId) {
-      collector.sites_.sample(entry.kind, call.correlationId);
+    if (domain == CUPTI_CB_DOMAIN_RUNTIME_API || domain == CUPTI_CB_DOMAIN_DRIVER_API) {
+      const bool driver = domain == CUPTI_CB_DOMAIN_DRIVER_API;
+      collector.on_call((driver ? collector.driver_calls_ : collector.runtime_calls_)[id], driver,
+                        *static_cast<const CUpti_CallbackData*>(data));
+    } else if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
+      collector.sites_.note_milestone(id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED ? wire::context_made
+                                                                                : wire::driver_started);
     }
   } catch (const std::exception&) {
     ++collector.dropped_;
+  }
+}
+
+void Collector::on_call(const CallTable::Entry& entry, bool driver, const CUpti_CallbackData& call) {
+  // The driver calls behind a runtime call share its id.
+  thread_local std::uint32_t last_correlation = 0;
+  if (call.callbackSite != CUPTI_API_ENTER) {
+    if (const auto target = target_of(cupti_, entry, call)) sites_.note_target(*target);
+  } else if (entry.kind == CallKind::create_context) {
+    sites_.note_milestone(wire::context_asked);
+  } else if (entry.kind != CallKind::load_module) {
+    if (std::exchange(last_correlation, call.correlationId) != call.correlationId)
+      sites_.sample(entry.kind, call.correlationId);
+  } else if (driver && call.functionParams != nullptr) {
+    const char* source = static_cast<const LoadArguments*>(call.functionParams)->source;
+    const bool from_file = entry.name == "cuModuleLoad" || contains(entry.name, "FromFile");
+    sites_.sample(entry.kind, 0);
+    sites_.note_module_load(call.correlationId, from_file ? nullptr : source, from_file ? source : nullptr);
   }
 }
 

@@ -29,7 +29,8 @@ class Collector {
   static void CUPTIAPI lend_buffer(std::uint8_t** buffer, std::size_t* size, std::size_t* max_records);
   static void CUPTIAPI take_buffer(CUcontext context, std::uint32_t stream, std::uint8_t* buffer, std::size_t size,
                                    std::size_t filled);
-  static void CUPTIAPI on_call(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data);
+  static void CUPTIAPI on_callback(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data);
+  void on_call(const CallTable::Entry& entry, bool driver, const CUpti_CallbackData& call);
   void trace_calls(bool on, const CallTable& table, CUpti_ActivityKind kind, Cupti::EnableCall enable_call);
   bool check(CUptiResult result, const char* step);
   void note(const char* key, const std::string& value);

@@ -15,13 +15,13 @@ class Recordings(Case):
         return self.report("analyze", RECORDINGS / f"{name}.gpudiag")
 
     def test_each_fault_and_its_twin(self):
-        measured = json.loads((RECORDINGS / "measured.json").read_text())
         for fault in planted.FAULTS:
             with self.subTest(fault.name):
+                measured = json.loads((RECORDINGS / f"{fault.name}.measured.json").read_text())
                 for variant in ["slow", "loaded"] if fault.pytorch else ["slow"]:
                     report = self.recorded(f"{fault.name}.{variant}")
-                    self.assertEqual(planted.judge_fault(fault, report, measured[fault.name]), [])
-                self.assertEqual(planted.judge_twin(fault, self.recorded(f"{fault.name}.fixed")), [])
+                    self.assertEqual(planted.judge_fault(fault, report, measured), [])
+                self.assertEqual(planted.judge_twin(fault, self.recorded(f"{fault.name}.fixed"), measured), [])
 
     def test_the_look_alikes(self):
         for name in planted.HEALTHY:

@@ -16,7 +16,7 @@ inline int fuzz(std::string bytes) {
     const auto evidence = import_bytes(std::move(bytes), max_events);
     const auto report = diagnose(evidence, Question::all, {"files", {}});
     render_text(report);
-    render_json(report);
+    render_json(diagnose(evidence, Question::warmup, {"files", {}}));
   } catch (const InputError&) {
     return 0;
   }

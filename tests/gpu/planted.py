@@ -79,8 +79,10 @@ def judge_fault(fault, report, measured):
     return wrong
 
 
-def judge_twin(fault, report):
-    return [f"the twin still has {finding['id']}" for finding in warnings(report) if finding["id"] in fault.ids]
+def judge_twin(fault, report, measured):
+    """The sync that ends each step stays in the twin, and on a slow host it may rightly be reported."""
+    lines = [site.get("line") for finding in warnings(report) if finding["id"] in fault.ids for site in finding["sites"]]
+    return [f"the twin is still blamed on line {line}" for line in lines if line in measured["lines"]]
 
 
 def judge_healthy(name, report):

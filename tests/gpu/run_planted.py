@@ -8,7 +8,6 @@ import importlib.util
 import json
 import re
 import shlex
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -19,7 +18,6 @@ import planted
 
 SOURCES = Path(__file__).resolve().parent / "programs"
 SKIPPED = 77
-REPEATS = 3
 
 
 class Session:
@@ -28,7 +26,6 @@ class Session:
         self.programs = build / "tests" / "bin"
         self.folder = folder
         self.pattern = pattern
-        self.measured = {}
         self.failures = 0
 
     def wants(self, name, module=None):
@@ -52,42 +49,39 @@ class Session:
             sys.exit(f"{name}: gpudiag exited {done.returncode}: {done.stderr}")
         return json.loads(report.read_text())
 
-    def trace_fastest(self, name, command, runs):
-        """A shared host's speed can halve from one process to the next, so host-limited loops compare best runs."""
-        best = None
-        for _ in range(runs):
-            report = self.trace(name, command)
-            files = {path: path.read_bytes() for path in (self.folder / f"{name}.{e}" for e in ("json", "gpudiag"))}
-            if best is None or report["metrics"]["step_s"] < best[0]["metrics"]["step_s"]:
-                best = report, files
-        for path, content in best[1].items():
-            path.write_bytes(content)
-        return best[0]
+    def trace_if_faster(self, name, command, best):
+        """Traces the command, and keeps the files and report of whichever run had the shorter steps."""
+        report = self.trace("candidate", command)
+        faster = best is None or report["metrics"]["step_s"] < best["metrics"]["step_s"]
+        for extension in ("json", "gpudiag"):
+            candidate = self.folder / f"candidate.{extension}"
+            candidate.replace(self.folder / f"{name}.{extension}") if faster else candidate.unlink()
+        return report if faster else best
 
     def row(self, name, text, wrong):
         self.failures += bool(wrong)
         print(f"{name:34}{text:68}{'; '.join(wrong) or 'ok'}", flush=True)
 
-    def measure(self, fault, command):
-        runs = [["slow"] * REPEATS, ["fixed"] * REPEATS] if fault.whole_process else [["slow", "fixed"] * REPEATS]
-        runs *= fault.runs
-        lines = [line.split() for run in runs for line in subprocess.check_output(command + run, text=True).splitlines()]
-        typical = statistics.median if fault.runs == 1 else min
-        slow, fixed = (typical(float(s) for v, s in lines if v == wanted) for wanted in ("slow", "fixed"))
+    def fault(self, fault):
+        command = self.command(fault.program, fault.pytorch)
+        variants = {"slow": command + ["slow"]}
+        if fault.pytorch:
+            variants["loaded"] = ["sh", "-c", shlex.join(command + ["load-model", "slow"]) + " && true"]
+        # A shared host's speed can halve for seconds, so untraced and traced runs alternate, and the best of each counts.
+        times, reports = [], {}
+        for _ in range(fault.runs):
+            for arguments in [["slow"], ["fixed"]] if fault.whole_process else [["fixed", "slow", "fixed"]]:
+                times += [line.split() for line in subprocess.check_output(command + arguments, text=True).splitlines()]
+            for variant, arguments in variants.items():
+                reports[variant] = self.trace_if_faster(f"{fault.name}.{variant}", arguments, reports.get(variant))
+        slow, fixed = (min(float(s) for v, s in times if v == wanted) for wanted in ("slow", "fixed"))
         source = SOURCES / ("torch_faults.py" if fault.pytorch else f"{fault.program}.cu")
         mark = f"# fault: {fault.program}" if fault.pytorch else "// fault"
         marked = [n for n, line in enumerate(source.read_text().splitlines(), 1) if line.endswith(mark)]
-        return {"slow_s": slow, "saving_s": slow - fixed, "file": source.name, "lines": marked}
-
-    def fault(self, fault):
-        command = self.command(fault.program, fault.pytorch)
-        measured = self.measured[fault.name] = self.measure(fault, command)
-        twin = planted.judge_twin(fault, self.trace(f"{fault.name}.fixed", command + ["fixed"]))
-        runs = {"slow": command + ["slow"]}
-        if fault.pytorch:
-            runs["loaded"] = ["sh", "-c", shlex.join(command + ["load-model", "slow"]) + " && true"]
-        for variant, arguments in runs.items():
-            report = self.trace_fastest(f"{fault.name}.{variant}", arguments, fault.runs)
+        measured = {"slow_s": slow, "saving_s": slow - fixed, "file": source.name, "lines": marked}
+        (self.folder / f"{fault.name}.measured.json").write_text(json.dumps(measured) + "\n")
+        twin = planted.judge_twin(fault, self.trace(f"{fault.name}.fixed", command + ["fixed"]), measured)
+        for variant, report in reports.items():
             first = (report["findings"] or [{"id": "-"}])[0]
             predicted = first.get("saving_s", 0)
             text = (
@@ -153,7 +147,6 @@ def main():
                 session.framework(name)
         if session.wants("probe"):
             session.probe()
-        (session.folder / "measured.json").write_text(json.dumps(session.measured, indent=1) + "\n")
     return 1 if session.failures else 0
 
 

@@ -64,7 +64,7 @@ TEST(Replay, SubtractsTheCostOfGpudiagsOwnTracer) {
     run.loop_over(1, [&](int stream) { run.repeat(200, [&] { run.kernel(stream, 1us); }); });
     return saving_ms(run.report(), "launch-bound");
   };
-  EXPECT_NEAR(saving(false) - saving(true), 20 * 200 * 0.005 * 0.35, 0.5);
+  EXPECT_NEAR(saving(false) - saving(true), 20 * 200 * (0.005 * 0.35 + 0.001 * 0.1), 0.5);
 }
 
 TEST(Phases, ASlowStartDoesNotHideTheLoop) {

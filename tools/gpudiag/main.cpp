@@ -10,6 +10,7 @@ int dispatch(const gpudiag::cli::Options& options) {
   if (options.subcommand == "run") return cli::run(options, Question::all);
   if (options.subcommand == "analyze") return cli::analyze(options, Question::all);
   if (options.subcommand == "explain") return cli::explain(options);
+  if (options.subcommand == "warmup") return cli::warmup(options);
   if (options.subcommand == "demo") return cli::demo(options);
   return cli::ask(options, options.subcommand == "usage" ? Question::usage : Question::streams);
 }

@@ -40,10 +40,13 @@ void add_report_options(CLI::App& command, Options& options) {
 
 void add_record_options(CLI::App& command, Options& options) {
   command.add_option("--save", options.save, "Keep the recording, for gpudiag analyze")->type_name("FILE");
+  add_seconds(command, "--timeout", options.record.timeout, "End the command after this long", false);
+}
+
+void add_window_options(CLI::App& command, Options& options) {
   add_seconds(command, "--delay", options.record.delay, "Start recording after this long");
   add_seconds(command, "--duration", options.record.duration,
               "Record for this long, then report and leave the command running", false);
-  add_seconds(command, "--timeout", options.record.timeout, "End the command after this long", false);
 }
 
 void add_files(CLI::App& command, Options& options) {
@@ -58,6 +61,8 @@ void define(CLI::App& app, Options& options) {
       "Examples:\n  gpudiag run -- python train.py\n  gpudiag analyze trace.json.gz\n  gpudiag streams --require "
       "'concurrency>=3'");
 
+  auto* warmup =
+      app.add_subcommand("warmup", "Why is the start slow? Of this machine, of -- COMMAND..., or of FILE...");
   auto* streams = app.add_subcommand(
       "streams", "Why don't my streams overlap? Of this machine, of -- COMMAND..., or of FILE...");
   auto* usage = app.add_subcommand("usage", "Is the GPU used? Of -- COMMAND..., or of FILE...");
@@ -66,17 +71,28 @@ void define(CLI::App& app, Options& options) {
   app.add_subcommand("explain", "Explain a finding, or list them all")->add_option("ID", options.id)->type_name("");
   auto* demo = app.add_subcommand("demo", "Diagnose a built-in recording; needs no GPU");
 
-  for (auto* command : {streams, usage, run, analyze, demo}) add_report_options(*command, options);
-  for (auto* command : {streams, usage, run}) add_record_options(*command, options);
-  for (auto* command : {streams, usage, analyze}) add_files(*command, options);
+  for (auto* command : {warmup, streams, usage, run, analyze, demo}) add_report_options(*command, options);
+  for (auto* command : {warmup, streams, usage, run}) add_record_options(*command, options);
+  for (auto* command : {streams, usage, run}) add_window_options(*command, options);
+  for (auto* command : {warmup, streams, usage, analyze}) add_files(*command, options);
   run->add_option("COMMAND", options.files, "The command and its arguments, after --")->type_name("");
   streams->add_option("--streams", options.probe.streams, "The number of streams that the probe's metrics are for")
       ->check(CLI::Range(1, 128))
       ->capture_default_str();
-  streams->add_option("--devices", options.probe.devices, "The GPUs that the probe may use, as in 0,2")
-      ->delimiter(',')
-      ->allow_extra_args(false)
-      ->check(CLI::Range(0, 4096));
+  warmup
+      ->add_option_function<int>(
+          "--runs", [&options](int runs) { options.warmup.runs = runs; }, "How often to run the command")
+      ->check(CLI::Range(1, 20));
+  warmup->add_flag("--cold", options.warmup.cold,
+                   "Start as after a boot: an empty JIT cache, and files read from disk");
+  warmup->add_flag("--prime", options.warmup.prime, "Fill the caches, and show the gain");
+  warmup->add_option("--arch", options.architecture, "The GPU to judge executables and libraries for, as in sm_87")
+      ->type_name("NAME");
+  for (auto* command : {warmup, streams})
+    command->add_option("--devices", options.probe.devices, "The GPUs that the probe may use, as in 0,2")
+        ->delimiter(',')
+        ->allow_extra_args(false)
+        ->check(CLI::Range(0, 4096));
   streams->add_flag("--force", options.probe.force, "Probe a GPU even if others compute on it");
 }
 

@@ -7,7 +7,7 @@
 #include "gpudiag/model/assembler.hpp"
 #include "gpudiag/model/report.hpp"
 #include "gpudiag/probe/probe.hpp"
-#include "gpudiag/record/recorder.hpp"
+#include "gpudiag/record/warmup_runs.hpp"
 
 namespace gpudiag::cli {
 
@@ -22,6 +22,8 @@ struct Options {
   std::size_t max_events = Assembler::default_max_events;
   RecordOptions record;
   ProbeOptions probe;
+  WarmupOptions warmup;
+  std::string architecture;
   bool probe_options_given = false;
 };
 
@@ -32,6 +34,7 @@ std::optional<Options> parse_arguments(std::vector<std::string> arguments);
 int analyze(const Options& options, Question question);
 int run(const Options& options, Question question);
 int ask(const Options& options, Question question);
+int warmup(const Options& options);
 int demo(const Options& options);
 int explain(const Options& options);
 

@@ -17,6 +17,7 @@
 #include "gpudiag/support/format.hpp"
 #include "gpudiag/support/log.hpp"
 #include "gpudiag/support/text.hpp"
+#include "gpudiag/system/user.hpp"
 
 namespace gpudiag::cli {
 namespace {
@@ -88,6 +89,12 @@ bool succeeds(Write write) {
   }
 }
 
+/// Under sudo, the file belongs to whoever ran sudo.
+void write_for_user(const fs::path& path, const std::string& bytes) {
+  const auto user = sudo_user();
+  write_file(path, bytes, 0666, user ? std::optional(std::pair(user->id, user->group)) : std::nullopt);
+}
+
 void print(const std::string& text) {
   if (!write_all(STDOUT_FILENO, text))
     throw InputError(format("cannot write to standard output: {}", std::strerror(errno)));
@@ -116,7 +123,7 @@ Outputs::Outputs(const Options& options) : options_(options) {
 void Outputs::save_recording(const std::string& recording) {
   if (options_.save.empty()) return;
   failed_ |= !succeeds([&] {
-    write_file(options_.save, recording);
+    write_for_user(options_.save, recording);
     tell(format(
         "recording saved in {} ({}). It reveals the host name, the command line with secrets masked, file paths, "
         "function, kernel and NVTX names, and GPU UUIDs.",
@@ -138,7 +145,7 @@ int Outputs::deliver(Evidence& evidence, Question question, Source source) {
   report.gates = gates_.check(report);
   const auto json = render_json(report);
   if (!options_.json.empty() && !uses_standard_output())
-    failed_ |= !succeeds([&] { write_file(options_.json, json); });
+    failed_ |= !succeeds([&] { write_for_user(options_.json, json); });
   if (live) keep_in_state_folder(json);
   failed_ |=
       !succeeds([&] { print(uses_standard_output() ? json : render_text(report, style_for(STDOUT_FILENO))); });
@@ -148,7 +155,9 @@ int Outputs::deliver(Evidence& evidence, Question question, Source source) {
     gates_passed &= gate.passed;
     if (!gate.passed && uses_standard_output()) tell(format("gate failed: {}: {}", gate.gate, gate.reason));
   }
-  if (live && evidence.command && evidence.command->failed()) return command_failed;
+  const auto failed = [](const Evidence& run) { return run.command && run.command->failed(); };
+  if (live && (failed(evidence) || std::any_of(evidence.earlier_runs.begin(), evidence.earlier_runs.end(), failed)))
+    return command_failed;
   if (failed_) return bad_input;
   if (live && (evidence.driver_failure || (evidence.streams_probe && evidence.streams_probe->gpus.empty())))
     return no_gpu;

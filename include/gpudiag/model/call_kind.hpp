@@ -23,6 +23,7 @@ enum class CallKind : std::uint8_t {
   begin_capture,
   end_capture,
   load_module,
+  create_context,
 };
 
 /// "cudaMemcpyAsync_ptsz_v7000" gives "cudaMemcpyAsync".

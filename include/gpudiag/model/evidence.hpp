@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "gpudiag/model/logs.hpp"
+#include "gpudiag/model/machine.hpp"
 #include "gpudiag/model/probe_results.hpp"
 #include "gpudiag/model/timeline.hpp"
 
@@ -25,6 +26,7 @@ struct Capture {
   std::map<std::string, std::size_t> repaired;
   bool has_trace = false;
   bool own_tracer = false;  ///< gpudiag recorded it, so the cost of tracing is known.
+  bool delayed = false;     ///< Recording began after the program did.
   bool windowed = false;    ///< Recording began or ended while the program ran.
 };
 
@@ -35,7 +37,11 @@ struct CommandRun {
   bool timed_out = false;
   bool interrupted = false;  ///< By the user, at the terminal.
 
-  bool failed() const { return timed_out || (!interrupted && (signal || exit_status.value_or(0) != 0)); }
+  bool stopped = false;  ///< By a time limit that was meant to end it.
+
+  bool failed() const {
+    return timed_out || (!interrupted && !stopped && (signal || exit_status.value_or(0) != 0));
+  }
 };
 
 /// All that is known. Every source fills this, and rules read nothing else.
@@ -48,6 +54,13 @@ struct Evidence {
   Logs logs;
   std::optional<DriverFailure> driver_failure;
   std::optional<StreamsProbe> streams_probe;
+
+  std::optional<Machine> machine;
+  std::vector<ProbeStage> probe_stages;
+  std::optional<DriverFailure> first_probe_failure;  ///< If the second run of the probe worked.
+  std::optional<CodeListing> code;
+  std::vector<Evidence> earlier_runs;
+  WarmupRuns warmup_runs;
 };
 
 }  // namespace gpudiag

@@ -17,6 +17,9 @@ struct StackFrame : Site {
 /// `stack` has its innermost frame first.
 std::optional<Site> choose_site(const std::vector<StackFrame>& stack);
 
+/// The framework, library or program that made the call: "Triton", "libcudnn.so.9". Empty if unknown.
+std::string calling_library(const std::vector<StackFrame>& stack);
+
 /// Whether this Python file belongs to an installed package or to Python itself.
 bool is_library_script(std::string_view file);
 

@@ -122,7 +122,28 @@ struct ProcessSample {
   std::int64_t pid = 0;
   Time cpu{};
   std::uint64_t bytes_read = 0;
-  bool waits_for_disk = false;
+  std::int64_t major_faults = 0;
+  StringId name = 0;
+  char state = 'S';  ///< As in /proc/PID/stat.
+};
+
+/// Something that CUDA did to get ready, or a hint at whom for.
+struct SetUp : Span {
+  enum class Kind : std::uint8_t {
+    tracer,
+    driver_start,
+    context_asked,
+    context_made,
+    module,  ///< Without a library if its image was built in memory.
+    lazy_load,
+    jit,
+    jit_cache,
+    compiler,  ///< All that an old CUPTI says of JIT.
+    nvrtc_used,
+    caller,  ///< The library that made a sampled call.
+  };
+  Kind kind = Kind::caller;
+  StringId library = 0;
 };
 
 /// Everything that was traced. Calls, operations and ranges are in order of their start.
@@ -139,7 +160,8 @@ struct Timeline {
   std::vector<Operation> operations;
   std::vector<Range> ranges;
   std::vector<ProcessSample> samples;
-  std::optional<Time> started;  ///< When the command began, if that is known.
+  std::vector<SetUp> set_ups;
+  std::optional<Time> started, ended;  ///< Of the command, if gpudiag ran it.
 
   Index device_of(Index stream) const { return contexts[streams[stream].context].device; }
   Index process_of(const Call& call) const { return threads[call.thread].process; }

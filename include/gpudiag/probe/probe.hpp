@@ -4,12 +4,14 @@
 #include <vector>
 
 #include "gpudiag/model/evidence.hpp"
+#include "gpudiag/system/fatbin.hpp"
 
 namespace gpudiag {
 
 struct ProbeOptions {
   std::vector<int> devices;  ///< Empty means all.
   bool force = false;        ///< Use a GPU even if others compute on it.
+  bool prime = false;        ///< Fill the user's own JIT cache, not a private one.
   int streams = 4;
   std::optional<Time> timeout;
 };
@@ -17,5 +19,11 @@ struct ProbeOptions {
 /// Measures how well streams and copies overlap on this machine. A driver's failure is part of the evidence.
 /// Throws InputError for a device that does not exist.
 Evidence probe_streams(const ProbeOptions& options);
+
+/// Times each step of starting CUDA, in two fresh processes, on the first of the GPUs chosen.
+Evidence probe_warmup(const ProbeOptions& options);
+
+/// This machine's first GPU, if it has one that works.
+std::optional<CodeTarget> local_gpu();
 
 }  // namespace gpudiag

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "gpudiag/model/evidence.hpp"
+#include "gpudiag/system/user.hpp"
 
 namespace gpudiag {
 
@@ -19,7 +20,9 @@ struct ChildOptions {
   int output = -1;                                 ///< Replaces standard output.
   std::optional<Time> timeout;                     ///< Then it gets SIGTERM, and later SIGKILL.
   std::optional<Time> leave_after;                 ///< Then it is left running.
-  std::function<void()> on_tick;                   ///< Called about ten times a second while it runs.
+  std::function<void()> on_tick;                   ///< Called every `tick` while it runs.
+  Time tick = 100ms;
+  std::optional<User> user;  ///< Runs it as this user.
 };
 
 /// Runs a command on our own terminal and standard input, and waits for it. Signals meant to end it are passed on.

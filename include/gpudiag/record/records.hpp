@@ -188,6 +188,15 @@ struct Sample {
   Text name;
 };
 
-inline constexpr std::uint8_t last_type = Sample::type;
+enum MilestoneKind : Number { driver_started = 1, context_asked = 2, context_made = 3 };
+
+/// A moment in CUDA's start. The driver's start began at the fact "cuda_init".
+struct Milestone {
+  static constexpr std::uint8_t type = 23;
+  BootTime time;
+  Number kind;
+};
+
+inline constexpr std::uint8_t last_type = Milestone::type;
 
 }  // namespace gpudiag::wire

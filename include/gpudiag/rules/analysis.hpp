@@ -5,6 +5,7 @@
 
 #include "gpudiag/model/report.hpp"
 #include "gpudiag/replay/phases.hpp"
+#include "gpudiag/rules/waterfall.hpp"
 
 namespace gpudiag {
 
@@ -39,6 +40,7 @@ struct Analysis {
   const Timeline& timeline;
   Workloads workloads;
   std::vector<Loop> loops;        ///< Steady ones first, then by length.
+  std::vector<Waterfall> starts;  ///< One for each run that gpudiag recorded from its start.
   std::vector<Finding> findings;  ///< So far.
 
   /// Null if no work was traced.

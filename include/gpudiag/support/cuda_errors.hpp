@@ -9,13 +9,15 @@ namespace cuda_error {
 inline constexpr int unloading = 4;
 inline constexpr int stub_library = 34;
 inline constexpr int no_device = 100;
-inline constexpr int no_kernel_image = 209;
+
 inline constexpr int driver_mismatch = 803;
 inline constexpr int compat_unsupported = 804;
 }  // namespace cuda_error
 
 /// Whether the code means that a kernel did something illegal, which ends its context.
 bool is_gpu_fault(int code);
+/// Whether the code means that the program has no code that this GPU and driver can run.
+bool lacks_code(int code);
 /// "error 700 (illegal memory access)".
 std::string cuda_error_text(int code);
 

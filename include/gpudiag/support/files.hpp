@@ -47,7 +47,8 @@ class TemporaryFolder {
 std::optional<std::string> read_file(const fs::path& path, std::size_t at_most = std::string::npos);
 bool write_all(int fd, std::string_view bytes);
 /// Writes the whole file or leaves `path` as it was. Throws InputError.
-void write_file(const fs::path& path, std::string_view bytes, unsigned mode = 0666);
+void write_file(const fs::path& path, std::string_view bytes, unsigned mode = 0666,
+                std::optional<std::pair<unsigned, unsigned>> owner_and_group = {});
 /// The variable's value; empty if it is not set.
 std::string environment(const char* name);
 /// gpudiag's folder under $`variable`, or under `below_home` in $HOME. Made if missing; none if that fails or

@@ -3,6 +3,7 @@
 #include <map>
 #include <string>
 
+#include "gpudiag/model/evidence.hpp"
 #include "gpudiag/support/files.hpp"
 
 namespace gpudiag {
@@ -12,5 +13,8 @@ fs::path system_path(const std::string& path);
 
 /// The driver's version, the board and the like, from files alone: nothing here wakes a GPU.
 std::map<std::string, std::string> machine_facts();
+
+/// Adds what bears on a cold start: uptime, the JIT cache, and a Jetson's clocks and memory. Also from files alone.
+void read_machine(Evidence& evidence);
 
 }  // namespace gpudiag

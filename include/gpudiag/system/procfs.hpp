@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -24,7 +25,16 @@ struct ProcessStatus {
 std::optional<ProcessStatus> process_status(int pid);
 /// Bytes that the process has fetched from storage; 0 if that is hidden.
 std::int64_t bytes_read_by(int pid);
-/// `root` and all its living descendants.
-std::vector<ProcessStatus> process_tree(int root);
+
+/// Follows the descendants of a process. It remembers which processes are not among them, so asking often is cheap.
+class ProcessTree {
+ public:
+  explicit ProcessTree(int root) : root_(root) {}
+  std::vector<ProcessStatus> descendants();
+
+ private:
+  int root_;
+  std::set<int> outsiders_;
+};
 
 }  // namespace gpudiag

@@ -12,7 +12,9 @@ std::optional<Finding> failed_launches(const Analysis& analysis) {
   for (const auto& call : analysis.timeline.calls) {
     if (!is_launch(call.kind)) continue;
     ++all;
-    if (call.result == 0 || is_gpu_fault(call.result) || call.result == cuda_error::unloading) continue;
+    if (call.result == 0 || is_gpu_fault(call.result) || lacks_code(call.result) ||
+        call.result == cuda_error::unloading)
+      continue;
     if (failed++ == 0) first = &call;
   }
   if (first == nullptr) return std::nullopt;
@@ -22,10 +24,8 @@ std::optional<Finding> failed_launches(const Analysis& analysis) {
       make_finding(mostly ? Severity::error : Severity::info,
                    format("Of {}, {} failed and ran nothing, the first with {}.", counted(all, "launch"), failed,
                           cuda_error_text(first->result)),
-                   first->result == cuda_error::no_kernel_image
-                       ? "Build the program for this GPU (nvcc -arch=native), or install a build that supports it."
-                       : "Check cudaGetLastError() after each launch, and mend what it names. A library that tries "
-                         "out kernels expects some to fail.");
+                   "Check cudaGetLastError() after each launch, and mend what it names. A library that tries "
+                   "out kernels expects some to fail.");
   if (first->site != none) finding.sites = {analysis.timeline.sites[first->site]};
   finding.evidence = {{"failed", failed}, {"launches", all}, {"error", first->result}};
   return finding;

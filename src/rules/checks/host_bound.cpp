@@ -47,7 +47,11 @@ Time longest_usual_gap(const Scene& scene, const Steps& steps) {
 
 void edit(const Scene& scene, const Steps& steps, Program& program) {
   const Time most = longest_usual_gap(scene, steps);
-  for (const Index step : steps) program.steps[step].gap -= std::min(program.steps[step].gap, most);
+  // The work before the first step is the loop's start, and would tip the scale against fixes that only overlap it.
+  const Index first = scene.loop.phase.steps() >= fewest_gaps ? 1 : 0;
+  for (const Index step : steps) {
+    if (step >= first) program.steps[step].gap -= std::min(program.steps[step].gap, most);
+  }
 }
 
 /// "cpu", "disk" or "sleep", from the samples of the process. A thread spins inside CUDA's waits, so that is taken
@@ -66,7 +70,7 @@ std::optional<std::string> cause_of(const Scene& scene, Index step, double gap_s
   if (cpu_in_gaps > 0.5) return "cpu";
   constexpr double busy_disk = 5e6;  // Bytes a second.
   const auto stalled = static_cast<std::size_t>(
-      std::count_if(samples.begin(), samples.end(), [](const auto& sample) { return sample.waits_for_disk; }));
+      std::count_if(samples.begin(), samples.end(), [](const auto& sample) { return sample.state == 'D'; }));
   const bool reads =
       static_cast<double>(samples.back().bytes_read - samples.front().bytes_read) > busy_disk * seconds(length);
   return reads || ratio(stalled, samples.size()) > gap_share / 2 ? "disk" : "sleep";

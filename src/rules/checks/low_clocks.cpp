@@ -44,10 +44,36 @@ std::optional<Finding> under_load(const std::vector<MonitorSample>& samples) {
   return finding;
 }
 
+std::optional<Finding> on_board(const Machine& machine) {
+  const auto& clock = *machine.gpu_clock;
+  const bool capped = clock.cap_mhz < clock.top_mhz;
+  const bool unlocked = clock.min_mhz < clock.cap_mhz;
+  if (!capped && !unlocked) return std::nullopt;
+  std::vector<std::string> faults;
+  if (capped)
+    faults.push_back(
+        format("The power mode caps the GPU's clock at {:.0f} of {:.0f} MHz.", clock.cap_mhz, clock.top_mhz));
+  if (unlocked)
+    faults.push_back(format("The GPU's clock is not locked, so work starts at {:.0f} MHz, not {:.0f}.",
+                            clock.min_mhz, clock.cap_mhz));
+  auto finding = make_finding(
+      capped ? Severity::warning : Severity::info, join(faults, " "),
+      capped && !machine.fastest_mode
+          ? jetson_fix
+          : format("Run {}`sudo jetson_clocks`. The lock lasts until the next boot, and uses more power.",
+                   capped ? format("`sudo nvpmodel -m {}`, then ", *machine.fastest_mode) : ""));
+  finding.evidence = {{"clock_mhz", clock.current_mhz},
+                      {"cap_mhz", clock.cap_mhz},
+                      {"top_mhz", clock.top_mhz},
+                      {"locked", !unlocked}};
+  return finding;
+}
+
 }  // namespace
 
 std::optional<Finding> low_clocks(const Analysis& analysis) {
   const auto& evidence = analysis.evidence;
+  if (evidence.machine && evidence.machine->gpu_clock) return on_board(*evidence.machine);
   if (auto finding = under_load(evidence.logs.samples)) return finding;
   std::vector<std::string> unlocked;
   for (const auto& clock : evidence.logs.clocks) {

@@ -9,13 +9,20 @@ std::optional<Finding> memory_pressure(const Analysis& analysis) {
   constexpr double exhausted = 0.97;
   constexpr double swapping_mib = 50;
   constexpr double mib = 1 << 20;
+  auto samples = analysis.evidence.logs.samples;
+  if (const auto& machine = analysis.evidence.machine; machine && machine->jetson) {
+    auto& now = samples.emplace_back();
+    now.jetson = true;
+    now.total_memory_mib = machine->memory_bytes / mib;
+    now.memory_mib = (machine->memory_bytes - machine->available_bytes) / mib;
+  }
   const MonitorSample* fullest = nullptr;
   const auto fill = [](const MonitorSample& sample) {
     return sample.total_memory_mib > 0 ? sample.memory_mib.value_or(0) / *sample.total_memory_mib : 0;
   };
   std::optional<double> least_swap;
   double swapped = 0;
-  for (const auto& sample : analysis.evidence.logs.samples) {
+  for (const auto& sample : samples) {
     if (fullest == nullptr || fill(sample) > fill(*fullest)) fullest = &sample;
     if (!sample.swap_mib) continue;
     least_swap = std::min(least_swap.value_or(*sample.swap_mib), *sample.swap_mib);

@@ -3,6 +3,7 @@
 // What the planted programs share. Each takes a list of "slow" and "fixed", runs its loop that way for each, and
 // prints the time. A line that gpudiag should name ends in the comment "fault".
 #include <cuda_runtime.h>
+#include <sched.h>
 
 #include <chrono>
 #include <cstdio>
@@ -60,6 +61,30 @@ cudaGraphExec_t capture(cudaStream_t stream, Enqueue enqueue) {
   check(cudaStreamEndCapture(stream, &graph));
   check(cudaGraphInstantiateWithFlags(&executable, graph, 0));
   return executable;
+}
+
+/// On a shared host some CPUs run at half speed, which would swamp what a host-limited loop measures.
+inline void settle_on_fastest_cpu() {
+  static const cpu_set_t allowed = [] {
+    cpu_set_t set;
+    sched_getaffinity(0, sizeof set, &set);
+    return set;
+  }();
+  cpu_set_t best = allowed;
+  auto shortest = std::chrono::steady_clock::duration::max();
+  for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
+    if (!CPU_ISSET(cpu, &allowed)) continue;
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    CPU_SET(cpu, &one);
+    sched_setaffinity(0, sizeof one, &one);
+    const auto start = std::chrono::steady_clock::now();
+    for (int i = 0; i < 10000; ++i) std::snprintf(nullptr, 0, "%f", i * 0.5);
+    const auto taken = std::chrono::steady_clock::now() - start;
+    if (taken < shortest) best = one;
+    shortest = std::min(shortest, taken);
+  }
+  sched_setaffinity(0, sizeof best, &best);
 }
 
 template <typename Step>

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "gpudiag/rules/waterfall.hpp"
+
+namespace gpudiag {
+
+/// A stretch of time that a part can claim.
+struct Claim : Span {
+  Part part;
+  std::string library;
+};
+using Claims = std::vector<Claim>;
+
+/// Disk, CPU and sleep, from the samples of the process tree. Also counts the bytes read and the faults until
+/// `end`.
+void claim_by_samples(const Timeline& timeline, Time end, Claims& claims, Waterfall& waterfall);
+/// The driver's start, contexts, JIT, module loading and a framework's compiling.
+void claim_set_up(const Timeline& timeline, Claims& claims);
+/// Gives the number of kernels that were tried before `end` and never ran again.
+std::size_t claim_autotuning(const Timeline& timeline, Time end, Claims& claims);
+
+}  // namespace gpudiag

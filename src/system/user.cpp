@@ -1,0 +1,25 @@
+#include "gpudiag/system/user.hpp"
+
+#include <grp.h>
+#include <pwd.h>
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "gpudiag/support/files.hpp"
+
+namespace gpudiag {
+
+std::optional<User> sudo_user() {
+  const auto id = static_cast<uid_t>(std::strtoul(environment("SUDO_UID").c_str(), nullptr, 10));
+  const passwd* entry = geteuid() == 0 && id != 0 ? getpwuid(id) : nullptr;
+  if (entry == nullptr) return std::nullopt;
+  return User{id, entry->pw_gid, entry->pw_name, entry->pw_dir};
+}
+
+bool become(const User& user) {
+  return setenv("HOME", user.home.c_str(), 1) == 0 && setenv("USER", user.name.c_str(), 1) == 0 &&
+         initgroups(user.name.c_str(), user.group) == 0 && setgid(user.group) == 0 && setuid(user.id) == 0;
+}
+
+}  // namespace gpudiag

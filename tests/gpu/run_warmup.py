@@ -1,0 +1,162 @@
+#!/usr/bin/env python3
+"""Plants each cost of a cold start in a real program, and checks what `gpudiag warmup` says on this machine's GPU.
+
+Exits 0 if all is right, 1 if not, and 77 if there is no GPU.
+"""
+import argparse
+import importlib.util
+import json
+import os
+import re
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+SOURCES = Path(__file__).resolve().parent / "start_up"
+TORCH_START = [sys.executable, str(SOURCES / "torch_start.py")]
+SKIPPED = 77
+
+
+def wall_time(command, variables):
+    start = time.monotonic()
+    subprocess.run(command, env=dict(os.environ, **variables), check=True)
+    return time.monotonic() - start
+
+
+def parts(report, run=1):
+    return {row["part"]: row["time_s"] for row in report["start_up"] if row["run"] == run}
+
+
+class Session:
+    def __init__(self, build, scratch, keep):
+        self.build, self.scratch, self.keep = build, scratch, keep
+        self.failures = 0
+
+    def warmup(self, name, *arguments, **variables):
+        save = ["--save", self.keep / f"{name}.gpudiag"] if "--" in arguments else []
+        done = subprocess.run([self.build / "gpudiag", "warmup", "--json", "-", *save, *arguments], text=True,
+                              env=dict(os.environ, **variables), stdin=subprocess.DEVNULL, capture_output=True)
+        (self.keep / f"{name}.json").write_text(done.stdout)
+        return json.loads(done.stdout or sys.exit(done.stderr))
+
+    def row(self, name, text, right):
+        self.failures += not right
+        print(f"{name:20}{text:96}{'ok' if right else 'WRONG'}", flush=True)
+
+    def expect(self, finding_id, report, library, saving=None):
+        finding = next((f for f in report["findings"] if f["id"] == finding_id), {"evidence": {}})
+        named = finding["evidence"].get("library", "nothing")
+        text, right = f"names {named}", bool(re.search(library, named))
+        if saving:
+            text += f"; predicts {finding.get('saving_s', 0):.3f} s, measured {saving:.3f} s"
+            right &= abs(finding.get("saving_s", 0) / saving - 1) <= 0.1
+        self.row(finding_id, text, right)
+
+    def fresh(self):
+        return tempfile.mkdtemp(dir=self.scratch)
+
+    def compiled_code(self, architecture):
+        other = "75" if architecture // 10 != 7 else "90"
+        targets = {"ptx": f"compute_{architecture},code=compute_{architecture}",
+                   "native": f"compute_{architecture},code=sm_{architecture}", "other": f"compute_{other},code=sm_{other}"}
+
+        def build(name):
+            (self.scratch / name).mkdir()
+            subprocess.run(["nvcc", "-std=c++17", "-shared", "-Xcompiler=-fPIC", f"-gencode=arch={targets[name]}",
+                            SOURCES / "planted.cu", "-o", self.scratch / name / "libplanted.so"], check=True)
+            return {"LD_LIBRARY_PATH": f"{self.scratch / name}:{os.environ.get('LD_LIBRARY_PATH', '')}"}
+
+        ptx, native, wrong = ThreadPoolExecutor().map(build, targets)
+        program = self.scratch / "program"
+        subprocess.run(["g++", "-xc++", SOURCES / "main.cu", f"-L{self.scratch}/ptx", "-lplanted", "-o", program], check=True)
+
+        def saving(slow, fast):
+            return statistics.median(wall_time(program, slow()) - wall_time(program, fast) for _ in range(3))
+
+        kept = dict(ptx, CUDA_CACHE_PATH=self.fresh())
+        self.expect("ptx-jit", self.warmup("ptx_jit", "--", program, **kept), "libplanted",
+                    saving(lambda: dict(ptx, CUDA_CACHE_PATH=self.fresh()), native))
+        lost = dict(ptx, CUDA_CACHE_DISABLE="1")
+        self.expect("jit-cache-lost", self.warmup("jit_cache_lost", "--", program, **lost), "libplanted",
+                    saving(lambda: lost, kept))
+        self.expect("no-kernel-image", self.warmup("no_kernel_image", "--runs", "1", "--", program, **wrong), "libplanted")
+        eager = self.warmup("module_loading", "--runs", "1", "--", self.build / "tests/bin/cublas_sync", "fixed",
+                            CUDA_MODULE_LOADING="EAGER")
+        self.expect("module-loading", eager, "libcublas")
+
+    def pytorch(self):
+        report = self.warmup("ordinary", "--", *TORCH_START, "none")
+        base, start = parts(report, 2), report["metrics"]["start_up_s"]
+        warnings = [f["id"] for f in report["findings"] if f["severity"] != "info"]
+        unexplained = parts(report)["unexplained"] / start
+        self.row("ordinary start", f"{start:.2f} s, {unexplained:.1%} unexplained, warnings: {warnings}",
+                 unexplained < 0.1 and not warnings)
+        data = self.scratch / "data"
+        data.write_bytes(os.urandom(64 << 20))
+        os.sync()
+        for part in ("sleep", "cpu", "disk"):
+            began = time.monotonic()
+            run = parts(self.warmup(part, "--runs", "1", "--", *TORCH_START, part, data))
+            wall = time.monotonic() - began
+            # The rest of the start varies with the host's speed, so the ordinary run is scaled to it.
+            speed = (sum(run.values()) - run["steady-state-and-exit"] - 1) / (sum(base.values()) - base["steady-state-and-exit"])
+            extra = run[part] - base[part] * speed
+            self.row(f"1 s of {part}", f"{extra:.3f} s in its part; the parts sum to {sum(run.values()):.2f} s of "
+                     f"{wall:.2f} s with the report", abs(extra - 1) <= 0.1 and 0.9 < sum(run.values()) / wall <= 1)
+        self.expect("autotuning", self.warmup("autotuning", "--runs", "1", "--", *TORCH_START, "autotuning"), "libcudnn")
+        triton = self.warmup("triton", "--runs", "1", "--", *TORCH_START, "triton", TRITON_CACHE_DIR=self.fresh())
+        self.expect("framework-compile", triton, "Triton")
+        cold = self.warmup("cold", "--cold", "--runs", "2", "--", *TORCH_START, "none")
+        self.expect("cold-disk", cold, "libtorch|libcu|libnccl")
+
+    def fatbins(self, torch_folder):
+        self.warmup("site_packages", torch_folder.parent)
+        began = time.monotonic()
+        listing = self.warmup("site_packages", torch_folder.parent)["gpu_code"]
+        taken = time.monotonic() - began
+        self.row("site-packages", f"{len(listing)} files with GPU code in {taken:.2f} s", taken < 2)
+
+        def disagrees(row):
+            names = subprocess.run(["cuobjdump", "-lelf", "-lptx", row["file"]], capture_output=True, text=True).stdout
+            theirs = {("compute_" if kind == "ptx" else "sm_") + n for n, kind in re.findall(r"sm_(\d+[af]?)\.(ptx|cubin)", names)}
+            # cuobjdump does not mark code for a family of GPUs.
+            difference = {t.rstrip("f") for t in theirs} ^ {t.rstrip("f") for t in row["targets"].split()}
+            return difference and f"{Path(row['file']).name} {difference}"
+
+        rows = [row for row in listing if re.search(r"/(torch|nvidia)/.*\.so", row["file"])]
+        wrong = [name for name in ThreadPoolExecutor(8).map(disagrees, rows) if name]
+        self.row("cuobjdump", f"agrees on {len(rows) - len(wrong)} of {len(rows)} libraries {wrong or ''}", rows and not wrong)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--build", type=Path, default=Path("build"))
+    parser.add_argument("--keep", type=Path, help="a folder for the recordings and reports")
+    parser.add_argument("--only", default="", help="a regular expression for: code, pytorch, fatbins")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as scratch:
+        session = Session(arguments.build.resolve(), Path(scratch), arguments.keep or Path(scratch))
+        session.keep.mkdir(parents=True, exist_ok=True)
+        os.environ["XDG_STATE_HOME"] = scratch
+        probe = session.warmup("probe")
+        if "probe_stages" not in probe or not shutil.which("nvcc"):
+            print("skipped: this needs a usable GPU, and nvcc on PATH")
+            return SKIPPED
+        session.row("probe", probe["verdict"].split(". This")[0], all(f["severity"] != "error" for f in probe["findings"]))
+        torch = importlib.util.find_spec("torch")
+        if re.search(arguments.only, "code"):
+            session.compiled_code(int(probe["devices"][0]["compute_capability"].replace(".", "")))
+        if torch and re.search(arguments.only, "pytorch"):
+            session.pytorch()
+        if torch and shutil.which("cuobjdump") and re.search(arguments.only, "fatbins"):
+            session.fatbins(Path(torch.origin).parent)
+    return 1 if session.failures else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,3 @@
+extern "C" int planted_run();
+
+int main() { return planted_run(); }
