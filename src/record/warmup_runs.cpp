@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <functional>
 #include <set>
 
 #include "gpudiag/record/child.hpp"
@@ -28,7 +29,8 @@ bool is_fed_by_a_pipe() {
   struct stat status {};
   if (fstat(STDIN_FILENO, &status) != 0 || !S_ISFIFO(status.st_mode)) return false;
   pollfd input{STDIN_FILENO, POLLIN, 0};
-  return poll(&input, 1, 0) <= 0 || (input.revents & POLLIN) != 0;
+  constexpr int time_to_close_ms = 200;
+  return poll(&input, 1, time_to_close_ms) <= 0 || (input.revents & POLLIN) != 0;
 }
 
 class Runner {

@@ -63,10 +63,18 @@ std::vector<DeviceUse> uses_in(const Phase& phase, const Timeline& timeline, con
   return uses;
 }
 
+/// An autotuner's trials repeat like a loop, but belong to the start.
+std::optional<Span> after_search(const Trials& trials, std::optional<Span> window) {
+  return window || trials.spans.empty() ? window : Span{trials.spans.back().end, Time::max()};
+}
+
 }  // namespace
 
 Analysis::Analysis(const Evidence& given)
-    : evidence(given), timeline(given.timeline), workloads(timeline, given.window) {
+    : evidence(given),
+      timeline(given.timeline),
+      trials(find_trials(timeline)),
+      workloads(timeline, after_search(trials, given.window)) {
   for (const auto& workload : workloads.all()) {
     for (auto& phase : find_phases(timeline, workloads, workload)) {
       auto uses = uses_in(phase, timeline, workloads);
@@ -80,7 +88,7 @@ Analysis::Analysis(const Evidence& given)
     for (auto& start : Analysis(run).starts) starts.push_back(std::move(start));
   }
   const bool steady = !loops.empty() && loops[0].phase.steady;
-  if (auto start = waterfall_of(given, steady ? std::optional(loops[0].phase.span.start) : std::nullopt))
+  if (auto start = waterfall_of(given, trials, steady ? std::optional(loops[0].phase.span.start) : std::nullopt))
     starts.push_back(std::move(*start));
 }
 

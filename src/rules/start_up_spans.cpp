@@ -94,6 +94,8 @@ void claim_by_samples(const Timeline& timeline, Time end, Claims& claims, Waterf
   // At this rate a process that seems to compute is copying what the disk has just given it.
   constexpr double streaming_bytes_per_second = 100e6;
   std::map<std::int64_t, ProcessSample> last;
+  constexpr Time read_in_flight = 100ms;  // Bytes are counted when they are asked for, not when they arrive.
+  Time last_read = Time::min();
   Time previous = *timeline.started;
   const auto& samples = timeline.samples;
   for (std::size_t i = 0; i < samples.size() && previous < end;) {
@@ -115,7 +117,9 @@ void claim_by_samples(const Timeline& timeline, Time end, Claims& claims, Waterf
     }
     waterfall.bytes_read += bytes;
     // The driver also waits in state D, for the GPU.
-    disk = (disk && bytes > 0) || static_cast<double>(bytes) > streaming_bytes_per_second * seconds(span.length());
+    if (bytes > 0) last_read = span.end;
+    disk = (disk && last_read > span.end - read_in_flight) ||
+           static_cast<double>(bytes) > streaming_bytes_per_second * seconds(span.length());
     claims.push_back({span, disk ? Part::disk : running || cpu * 2 > span.length() ? Part::cpu : Part::sleep, ""});
     previous = span.end;
   }
@@ -147,37 +151,8 @@ void claim_set_up(const Timeline& timeline, Claims& claims) {
   }
 }
 
-std::size_t claim_autotuning(const Timeline& timeline, Time end, Claims& claims) {
-  constexpr std::size_t fewest_trials = 4;
-  constexpr Time between_trials = 100ms;
-  // A trial is timed between two events, and the host then waits for the second.
-  std::vector<Span> trials;
-  std::array<std::optional<Time>, 2> records;
-  for (const auto& call : timeline.calls) {
-    if (call.start >= end) break;
-    if (call.kind == CallKind::record_event) records = {records[1], call.start};
-    if (call.kind != CallKind::sync_event || !records[0]) continue;
-    if (trials.empty() || *records[0] - trials.back().end > between_trials)
-      trials.push_back({*records[0], call.end});
-    trials.back().end = call.end;
-    records = {};
-  }
-  std::set<StringId> tried;
-  std::set<StringId> used;
-  for (const auto& operation : timeline.operations) {
-    if (operation.kernel == none || trials.empty()) continue;
-    const auto trial = std::partition_point(trials.begin(), trials.end(),
-                                            [&](const Span& one) { return one.end < operation.start; });
-    if (trial == trials.end())
-      used.insert(timeline.kernels[operation.kernel].name);
-    else if (trial->contains(operation.start))
-      tried.insert(timeline.kernels[operation.kernel].name);
-  }
-  const auto dropped = static_cast<std::size_t>(
-      std::count_if(tried.begin(), tried.end(), [&](StringId name) { return used.count(name) == 0; }));
-  // A benchmark times many kernels too, but goes on to use none of them.
-  if (dropped < fewest_trials || dropped == tried.size()) return 0;
-  for (const auto& trial : trials) {
+void claim_autotuning(const Timeline& timeline, const Trials& trials, Claims& claims) {
+  for (const auto& trial : trials.spans) {
     std::map<std::string, int> votes;
     for (const auto& event : timeline.set_ups) {
       if (event.kind == Kind::module && trial.contains(event.start)) ++votes[owner_of(timeline, event)];
@@ -186,7 +161,6 @@ std::size_t claim_autotuning(const Timeline& timeline, Time end, Claims& claims)
                                        [](const auto& a, const auto& b) { return a.second < b.second; });
     claims.push_back({trial, Part::autotuning, most != votes.end() ? most->first : ""});
   }
-  return dropped;
 }
 
 }  // namespace gpudiag

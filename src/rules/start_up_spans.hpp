@@ -16,7 +16,6 @@ using Claims = std::vector<Claim>;
 void claim_by_samples(const Timeline& timeline, Time end, Claims& claims, Waterfall& waterfall);
 /// The driver's start, contexts, JIT, module loading and a framework's compiling.
 void claim_set_up(const Timeline& timeline, Claims& claims);
-/// Gives the number of kernels that were tried before `end` and never ran again.
-std::size_t claim_autotuning(const Timeline& timeline, Time end, Claims& claims);
+void claim_autotuning(const Timeline& timeline, const Trials& trials, Claims& claims);
 
 }  // namespace gpudiag

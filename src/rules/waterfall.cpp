@@ -58,21 +58,22 @@ std::vector<std::string> Waterfall::Entry::main_libraries() const {
   return names;
 }
 
-std::optional<Waterfall> waterfall_of(const Evidence& run, std::optional<Time> steady) {
+std::optional<Waterfall> waterfall_of(const Evidence& run, const Trials& trials, std::optional<Time> steady) {
   const auto& timeline = run.timeline;
   if (!timeline.started || !timeline.ended || *timeline.ended <= *timeline.started || run.capture.delayed)
     return std::nullopt;
   // Without a loop, the start lasts until the last of the GPU's work.
   const Time last_work = timeline.operations.empty() ? *timeline.ended : timeline.operations.back().end;
-  const Span whole{*timeline.started, std::clamp(steady.value_or(last_work), *timeline.started, *timeline.ended)};
+  const Span whole = run.window.value_or(
+      Span{*timeline.started, std::clamp(steady.value_or(last_work), *timeline.started, *timeline.ended)});
   Waterfall waterfall;
   waterfall.start_up = whole.length();
-  waterfall.wall = *timeline.ended - *timeline.started;
-  waterfall.failed = run.command && run.command->failed();
+  waterfall.wall = run.window ? whole.length() : *timeline.ended - *timeline.started;
   Claims claims{{whole, Part::unexplained, ""}};
   claim_by_samples(timeline, whole.end, claims, waterfall);
   claim_set_up(timeline, claims);
-  waterfall.trial_kernels = claim_autotuning(timeline, whole.end, claims);
+  waterfall.trial_kernels = trials.dropped_kernels;
+  claim_autotuning(timeline, trials, claims);
   claim_calls(timeline, whole.end, claims);
   settle(claims, whole, waterfall);
   return waterfall;

@@ -33,7 +33,7 @@ std::optional<Span> find_window(const Timeline& timeline, const std::string& ran
                                 std::optional<Time> to) {
   if (range.empty() && !from && !to) return std::nullopt;
   std::optional<Span> trace;
-  if (timeline.started) trace = Span{*timeline.started, *timeline.started};
+  if (timeline.started) trace = Span{*timeline.started, timeline.ended.value_or(*timeline.started)};
   for (const auto& call : timeline.calls) widen(trace, call);
   for (const auto& operation : timeline.operations) widen(trace, operation);
   for (const auto& other : timeline.ranges) widen(trace, other);

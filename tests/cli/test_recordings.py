@@ -27,6 +27,15 @@ class Recordings(Case):
         for name in planted.HEALTHY:
             self.assertEqual(planted.judge_healthy(name, self.recorded(name)), [], name)
 
+    def test_the_costs_of_a_start(self):
+        planted_costs = {"ptx_jit": ("ptx-jit", "libplanted"), "no_kernel_image": ("no-kernel-image", "libplanted"),
+                         "module_loading": ("module-loading", "libcublas"), "autotuning": ("autotuning", "libcudnn"),
+                         "triton": ("framework-compile", "Triton")}
+        for name, (finding, library) in planted_costs.items():
+            found = {f["id"]: f["evidence"] for f in self.report("warmup", RECORDINGS / f"start.{name}.gpudiag")["findings"]}
+            self.assertIn(library, found[finding]["library"])
+        self.assertEqual(warnings(self.report("warmup", RECORDINGS / "start.ordinary.gpudiag")), [])
+
     def test_format_version_1_opens_whole(self):
         report = self.report("analyze", TESTS / "formats" / "recording-v1.gpudiag")
         self.assertEqual((report["metrics"]["kernels"], warnings(report)), (200, ["default-stream"]))

@@ -91,7 +91,7 @@ class Session:
 
     def pytorch(self):
         report = self.warmup("ordinary", "--", *TORCH_START, "none")
-        base, start = parts(report, 2), report["metrics"]["start_up_s"]
+        start = report["metrics"]["start_up_s"]
         warnings = [f["id"] for f in report["findings"] if f["severity"] != "info"]
         unexplained = parts(report)["unexplained"] / start
         self.row("ordinary start", f"{start:.2f} s, {unexplained:.1%} unexplained, warnings: {warnings}",
@@ -103,11 +103,10 @@ class Session:
             began = time.monotonic()
             run = parts(self.warmup(part, "--runs", "1", "--", *TORCH_START, part, data))
             wall = time.monotonic() - began
-            # The rest of the start varies with the host's speed, so the ordinary run is scaled to it.
-            speed = (sum(run.values()) - run["steady-state-and-exit"] - 1) / (sum(base.values()) - base["steady-state-and-exit"])
-            extra = run[part] - base[part] * speed
+            # The rest of the start varies with the host's speed, so the planted second is looked at alone.
+            extra = parts(self.warmup("range", "--range", "planted", self.keep / f"{part}.gpudiag"))[part]
             self.row(f"1 s of {part}", f"{extra:.3f} s in its part; the parts sum to {sum(run.values()):.2f} s of "
-                     f"{wall:.2f} s with the report", abs(extra - 1) <= 0.1 and 0.9 < sum(run.values()) / wall <= 1)
+                     f"{wall:.2f} s with the report", abs(extra - 1) <= 0.1 and run[part] >= extra and 0.9 < sum(run.values()) / wall <= 1)
         self.expect("autotuning", self.warmup("autotuning", "--runs", "1", "--", *TORCH_START, "autotuning"), "libcudnn")
         triton = self.warmup("triton", "--runs", "1", "--", *TORCH_START, "triton", TRITON_CACHE_DIR=self.fresh())
         self.expect("framework-compile", triton, "Triton")

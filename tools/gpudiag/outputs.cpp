@@ -135,6 +135,8 @@ int Outputs::deliver(Evidence& evidence, Question question, Source source) {
   const bool live = source.kind == "command" || source.kind == "probe";
   const auto choose_window = [&] {
     evidence.window = find_window(evidence.timeline, options_.range, options_.from, options_.to);
+    for (auto& run : evidence.earlier_runs)
+      run.window = find_window(run.timeline, options_.range, options_.from, options_.to);
   };
   if (!live) choose_window();
   if (live && !succeeds(choose_window)) {

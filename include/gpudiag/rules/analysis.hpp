@@ -38,6 +38,7 @@ struct Analysis {
 
   const Evidence& evidence;
   const Timeline& timeline;
+  Trials trials;
   Workloads workloads;
   std::vector<Loop> loops;        ///< Steady ones first, then by length.
   std::vector<Waterfall> starts;  ///< One for each run that gpudiag recorded from its start.

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "gpudiag/model/evidence.hpp"
+#include "gpudiag/replay/trials.hpp"
 
 namespace gpudiag {
 
@@ -43,14 +44,14 @@ struct Waterfall {
   std::uint64_t bytes_read = 0;
   std::int64_t major_faults = 0;
   std::size_t trial_kernels = 0;
-  bool failed = false;
 
   const Entry& operator[](Part part) const { return parts[static_cast<std::size_t>(part)]; }
   double share(Part part) const { return fraction((*this)[part].time, start_up); }
 };
 
 /// None unless gpudiag started the command and recorded it from its start. `steady` is when its loop began.
-std::optional<Waterfall> waterfall_of(const Evidence& run, std::optional<Time> steady);
+/// If the user chose a window, just that is split.
+std::optional<Waterfall> waterfall_of(const Evidence& run, const Trials& trials, std::optional<Time> steady);
 
 const char* name_of(Part part);
 

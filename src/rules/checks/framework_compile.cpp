@@ -5,6 +5,12 @@ namespace gpudiag::rule {
 std::optional<Finding> framework_compile(const Analysis& analysis) {
   const auto* run = first_run_with(analysis, Part::framework_compile);
   if (run == nullptr) return std::nullopt;
+  const auto libraries = (*run)[Part::framework_compile].main_libraries();
+  if (!libraries.empty() && contains(libraries[0], "cudnn")) {
+    return start_up_finding(Severity::info, *run, Part::framework_compile, "Compiling kernels in cuDNN",
+                            "cuDNN compiles some candidates when it searches for the fastest. "
+                            "torch.backends.cudnn.benchmark = False avoids most.");
+  }
   const bool again = recurs(analysis, Part::framework_compile);
   auto finding = start_up_finding(again ? Severity::warning : Severity::info, *run, Part::framework_compile,
                                   "Compiling kernels in the framework",

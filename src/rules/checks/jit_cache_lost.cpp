@@ -44,7 +44,7 @@ std::optional<Finding> jit_cache_lost(const Analysis& analysis) {
              "the cache is not stored.");
   if (flaw) finding.summary += format(" The JIT cache does not last: {}.", flaw->first);
   finding.saving = {run[Part::jit].time, run.start_up, false};
-  finding.weight = finding.saving->time;
+
   return finding;
 }
 

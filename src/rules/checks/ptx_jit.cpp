@@ -30,7 +30,7 @@ std::optional<Finding> ptx_jit(const Analysis& analysis) {
   if (const auto* run = first_run_with(analysis, Part::jit)) {
     auto finding = start_up_finding(Severity::warning, *run, Part::jit, "Compiling PTX in the driver", fix);
     finding.saving = {(*run)[Part::jit].time, run->start_up, false};
-    finding.weight = finding.saving->time;
+
     return finding;
   }
   // An old CUPTI may show no compiling at all. What is left is a slow first run that filled the cache.

@@ -6,10 +6,10 @@
 
 namespace gpudiag::rule {
 
-/// The first run, if this part is a tenth of its start and long enough to notice.
+/// The first run, if this part is 2% of its start and long enough to notice.
 inline const Waterfall* first_run_with(const Analysis& analysis, Part part, Time least = 200ms) {
   const auto* run = analysis.starts.empty() ? nullptr : analysis.starts.data();
-  return run != nullptr && (*run)[part].time >= least && run->share(part) >= 0.1 ? run : nullptr;
+  return run != nullptr && (*run)[part].time >= least && run->share(part) >= 0.02 ? run : nullptr;
 }
 
 /// Whether the last of several runs spent at least half as long on this part as the first.
@@ -17,15 +17,16 @@ inline bool recurs(const Analysis& analysis, Part part) {
   return analysis.starts.size() > 1 && 2 * analysis.starts.back()[part].time >= analysis.starts[0][part].time;
 }
 
-/// "DOING took 2.2 s of the 3 s start (libfoo.so)."
+/// "DOING took 2.2 s of the 3 s start (libfoo.so)." Under a tenth of the start, it is only info.
 inline Finding start_up_finding(Severity severity, const Waterfall& run, Part part, const std::string& doing,
                                 std::string fix) {
   const auto libraries = run[part].main_libraries();
   auto finding =
-      make_finding(severity,
+      make_finding(run.share(part) >= 0.1 ? severity : Severity::info,
                    format("{} took {} of the {} start{}.", doing, duration_text(run[part].time),
                           duration_text(run.start_up), libraries.empty() ? "" : " (" + join(libraries, ", ") + ")"),
                    std::move(fix));
+  finding.weight = run[part].time;
   finding.evidence = {{"time_s", run[part].time}};
   if (!libraries.empty()) finding.evidence.emplace_back("library", libraries[0]);
   return finding;

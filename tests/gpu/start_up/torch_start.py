@@ -38,18 +38,20 @@ def compile_with_triton():
 
 cost = sys.argv[1]
 torch.backends.cudnn.benchmark = cost == "autotuning"
+torch.cuda.nvtx.range_push("planted")
 if cost == "sleep":
     time.sleep(1)
 if cost == "cpu":
     for_a_second(lambda: None)
 if cost == "disk":
     read_past_the_page_cache(sys.argv[2])
+torch.cuda.nvtx.range_pop()
 if cost == "triton":
     compile_with_triton()
 
 widths = [32, 48, 64, 96, 128, 160, 192, 256]
 model = torch.nn.Sequential(*(torch.nn.Conv2d(a, b, 3, padding=1) for a, b in zip(widths, widths[1:]))).cuda()
-images = torch.randn(32, 32, 96, 96).cuda()
+images = torch.randn(96, 32, 96, 96).cuda()
 with torch.no_grad():
     for _ in range(20):
         model(images)
