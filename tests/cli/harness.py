@@ -1,4 +1,5 @@
 """Runs the built gpudiag as a user would, in a folder and with a home of its own."""
+
 import json
 import os
 import subprocess
@@ -34,8 +35,12 @@ class Case(unittest.TestCase):
 
     def gpudiag(self, *arguments, status=0, stdin=b"", **variables):
         done = subprocess.run(
-            [BUILD / "gpudiag", *arguments], input=stdin, capture_output=True, cwd=self.folder,
-            env=dict(self.environment, **variables), timeout=120,
+            [BUILD / "gpudiag", *arguments],
+            input=stdin,
+            capture_output=True,
+            cwd=self.folder,
+            env=dict(self.environment, **variables),
+            timeout=120,
         )
         self.assertEqual(done.returncode, status, done.stderr.decode(errors="replace"))
         return done.stdout.decode(), done.stderr.decode()
@@ -44,7 +49,9 @@ class Case(unittest.TestCase):
         return json.loads(self.gpudiag(subcommand, "--json", "-", *arguments, **options)[0])
 
     def analyze(self, content, *arguments):
-        return self.report("analyze", "-", *arguments, stdin=content if isinstance(content, bytes) else content.encode())
+        return self.report(
+            "analyze", "-", *arguments, stdin=content if isinstance(content, bytes) else content.encode()
+        )
 
     def refuses(self, pattern, *arguments, **options):
         self.assertRegex(self.gpudiag(*arguments, status=2, **options)[1], pattern)

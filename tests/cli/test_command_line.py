@@ -1,4 +1,5 @@
 """Exit statuses, gates, outputs, and the manual's agreement with the tool."""
+
 import json
 import os
 import pty
@@ -11,7 +12,9 @@ from harness import BUILD, DOUBLES, TESTS, Case, log, warnings
 class Gates(Case):
     def test_require(self):
         self.gpudiag("demo", "--require", "kernels==200", "--require", "gpu_busy>50%")
-        self.assertIn("FAILED --require concurrency>=3", self.gpudiag("demo", "--require", "concurrency>=3", status=1)[0])
+        self.assertIn(
+            "FAILED --require concurrency>=3", self.gpudiag("demo", "--require", "concurrency>=3", status=1)[0]
+        )
         self.assertIn("was not measured", self.gpudiag("demo", "--require", "samples>=0", status=1)[0])
 
     def test_fail_on(self):

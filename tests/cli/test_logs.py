@@ -1,4 +1,5 @@
 """Each reader of logs, and each rule that logs can fire. The samples in tests/logs are written, not captured."""
+
 import re
 
 from harness import Case, ids, log, warnings
@@ -29,8 +30,10 @@ class Readers(Case):
 
     def test_a_forum_post_is_one_input(self):
         summary = "\n".join(log("trtexec-8.log").splitlines()[4:-1])
-        post = (f"Hello! With 1 stream I get:\n```\n{summary}\n```\nbut with --streams=10:\n```\n"
-                f"{summary.replace('100 qps', '97 qps')}\n```\nThe board:\n{log('tegrastats.log')}Thanks, all.")
+        post = (
+            f"Hello! With 1 stream I get:\n```\n{summary}\n```\nbut with --streams=10:\n```\n"
+            f"{summary.replace('100 qps', '97 qps')}\n```\nThe board:\n{log('tegrastats.log')}Thanks, all."
+        )
         report = self.analyze(post)
         self.assertEqual(sorted(warnings(report)), ["launch-bound", "low-clocks"])
         self.assertRegex(report["verdict"], "^Ten streams gave 0.97x the throughput of one, because enqueueing")

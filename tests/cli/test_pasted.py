@@ -1,4 +1,5 @@
 """Every text format, in every form that people save or paste it, gives the clean file's report."""
+
 import gzip
 import json
 import re
@@ -22,8 +23,11 @@ FORMS = {
     "code fence": lambda text: f"```text\n{text}\n```\n",
     "indentation": prefixed("    "),
     "tabs": prefixed("\t"),
-    "non-breaking spaces": lambda text: re.sub(r"(?<!\w) | (?!\w)|(?<=\d) |(?<=RAM) ", "\u00a0", text)
-    if not text.startswith("{") else re.sub(r"(?m)^ +", lambda m: "\u00a0" * len(m[0]), text),
+    "non-breaking spaces": lambda text: (
+        re.sub(r"(?<!\w) | (?!\w)|(?<=\d) |(?<=RAM) ", "\u00a0", text)
+        if not text.startswith("{")
+        else re.sub(r"(?m)^ +", lambda m: "\u00a0" * len(m[0]), text)
+    ),
     "shell prompts": lambda text: f"dev@board:~$ cat log\n{text}\ndev@board:~$ ",
     "journalctl": prefixed("Mar  4 10:00:00 board bash[812]: "),
     "journalctl, ISO times": prefixed("2025-03-04T10:00:00+0000 board bash[812]: "),

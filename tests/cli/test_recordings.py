@@ -1,4 +1,5 @@
 """Real recordings from a GPU, judged as tests/gpu/run_planted.py judges a live run."""
+
 import json
 import sys
 
@@ -28,11 +29,17 @@ class Recordings(Case):
             self.assertEqual(planted.judge_healthy(name, self.recorded(name)), [], name)
 
     def test_the_costs_of_a_start(self):
-        planted_costs = {"ptx_jit": ("ptx-jit", "libplanted"), "no_kernel_image": ("no-kernel-image", "libplanted"),
-                         "module_loading": ("module-loading", "libcublas"), "autotuning": ("autotuning", "libcudnn"),
-                         "triton": ("framework-compile", "Triton")}
+        planted_costs = {
+            "ptx_jit": ("ptx-jit", "libplanted"),
+            "no_kernel_image": ("no-kernel-image", "libplanted"),
+            "module_loading": ("module-loading", "libcublas"),
+            "autotuning": ("autotuning", "libcudnn"),
+            "triton": ("framework-compile", "Triton"),
+        }
         for name, (finding, library) in planted_costs.items():
-            found = {f["id"]: f["evidence"] for f in self.report("warmup", RECORDINGS / f"start.{name}.gpudiag")["findings"]}
+            found = {
+                f["id"]: f["evidence"] for f in self.report("warmup", RECORDINGS / f"start.{name}.gpudiag")["findings"]
+            }
             self.assertIn(library, found[finding]["library"])
         self.assertEqual(warnings(self.report("warmup", RECORDINGS / "start.ordinary.gpudiag")), [])
 

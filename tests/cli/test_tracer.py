@@ -1,4 +1,5 @@
 """The real tracer, on a double of CUPTI."""
+
 import os
 import signal
 import sys
@@ -39,8 +40,11 @@ class Tracer(Case):
             self.assertEqual(site, {"function": "étape", "file": script, "line": 7}, python)
 
     def test_command_failed_keeps_every_kernel_and_the_status(self):
-        endings = {"abort": {"signal": signal.SIGABRT}, "segfault": {"signal": signal.SIGSEGV},
-                   "handled": {"exit_status": 5}}
+        endings = {
+            "abort": {"signal": signal.SIGABRT},
+            "segfault": {"signal": signal.SIGSEGV},
+            "handled": {"exit_status": 5},
+        }
         for ending, status in endings.items():
             report = self.trace(ending, "--require", "kernels<0", status=4)
             self.assertEqual((ids(report)[0], report["findings"][0]["evidence"]), ("command-failed", status))
@@ -70,8 +74,12 @@ class Tracer(Case):
         self.assertNotIn("steps", self.trace("exit", "--range", "set-up")["metrics"])
 
     def test_what_stops_the_capture_is_named(self):
-        causes = {"privileges": {"DOUBLE_CUPTI_ERROR": "35"}, "Another profiler": {"DOUBLE_CUPTI_ERROR": "39"},
-                  "dropped": {"DOUBLE_CUPTI_DROPS": "1"}, "GPUDIAG_CUPTI": {"GPUDIAG_CUPTI": "/nowhere"}}
+        causes = {
+            "privileges": {"DOUBLE_CUPTI_ERROR": "35"},
+            "Another profiler": {"DOUBLE_CUPTI_ERROR": "39"},
+            "dropped": {"DOUBLE_CUPTI_DROPS": "1"},
+            "GPUDIAG_CUPTI": {"GPUDIAG_CUPTI": "/nowhere"},
+        }
         for cause, variables in causes.items():
             report = self.trace("exit", steps=2, **variables)
             self.assertEqual(warnings(report), ["capture-incomplete"])

@@ -1,4 +1,5 @@
 """Other tools' traces, whole and damaged."""
+
 import gzip
 import json
 import sqlite3

@@ -1,4 +1,5 @@
 """gpudiag warmup without a GPU: Jetson boards as sysfs trees, repeated runs, and the listing of GPU code."""
+
 import os
 import pwd
 import shutil
@@ -11,17 +12,60 @@ from harness import BUILD, DOUBLES, Case, ids, needs_tracer, warnings
 ORIN = "306000000 612000000 918000000 1020000000"
 # Release, model, SoC, devfreq folder, its steps; then the JetPack and the name of the SoC that must be given.
 BOARDS = [
-    ("32 (release), REVISION: 7.6", "NVIDIA Jetson Nano Developer Kit", "tegra210",
-     "devices/57000000.gpu/devfreq/57000000.gpu", "76800000 614400000 921600000", "4.6", "Tegra X1"),
-    ("35 (release), REVISION: 4.1", "NVIDIA Jetson Xavier NX Developer Kit", "tegra194",
-     "devices/17000000.gv11b/devfreq/17000000.gv11b", "114750000 510000000 1109250000", "5.1.2", "Xavier"),
-    ("35 (release), REVISION: 3.1", "Lanner EAI-I233", "tegra234",
-     "devices/17000000.ga10b/devfreq/17000000.ga10b", ORIN, "5", "Orin"),
-    ("36 (release), REVISION: 4.7", "NVIDIA Jetson AGX Orin Developer Kit", "tegra234",
-     "devices/platform/bus@0/17000000.gpu/devfreq/17000000.gpu", ORIN, "6.2.1", "Orin"),
-    ("39 (release), REVISION: 2.1", "NVIDIA Orin NX Developer Kit", "tegra234", "class/devfreq/17000000.gpu", ORIN, "7.2", "Orin"),
-    ("38 (release), REVISION: 4.0", "NVIDIA Jetson AGX Thor Developer Kit", "tegra264",
-     "class/devfreq/gpu-gpc-0", "315000000 1386000000 1575000000", "7.1", "Thor"),
+    (
+        "32 (release), REVISION: 7.6",
+        "NVIDIA Jetson Nano Developer Kit",
+        "tegra210",
+        "devices/57000000.gpu/devfreq/57000000.gpu",
+        "76800000 614400000 921600000",
+        "4.6",
+        "Tegra X1",
+    ),
+    (
+        "35 (release), REVISION: 4.1",
+        "NVIDIA Jetson Xavier NX Developer Kit",
+        "tegra194",
+        "devices/17000000.gv11b/devfreq/17000000.gv11b",
+        "114750000 510000000 1109250000",
+        "5.1.2",
+        "Xavier",
+    ),
+    (
+        "35 (release), REVISION: 3.1",
+        "Lanner EAI-I233",
+        "tegra234",
+        "devices/17000000.ga10b/devfreq/17000000.ga10b",
+        ORIN,
+        "5",
+        "Orin",
+    ),
+    (
+        "36 (release), REVISION: 4.7",
+        "NVIDIA Jetson AGX Orin Developer Kit",
+        "tegra234",
+        "devices/platform/bus@0/17000000.gpu/devfreq/17000000.gpu",
+        ORIN,
+        "6.2.1",
+        "Orin",
+    ),
+    (
+        "39 (release), REVISION: 2.1",
+        "NVIDIA Orin NX Developer Kit",
+        "tegra234",
+        "class/devfreq/17000000.gpu",
+        ORIN,
+        "7.2",
+        "Orin",
+    ),
+    (
+        "38 (release), REVISION: 4.0",
+        "NVIDIA Jetson AGX Thor Developer Kit",
+        "tegra264",
+        "class/devfreq/gpu-gpc-0",
+        "315000000 1386000000 1575000000",
+        "7.1",
+        "Thor",
+    ),
 ]
 MODES = """# < POWER_MODEL ID=0 NAME=commented >
 < POWER_MODEL ID=0 NAME=15W >
@@ -37,10 +81,16 @@ class Jetson(Case):
     def probe(self, board, low, high, mode):
         release, model, soc, folder, steps = board[:5]
         shutil.rmtree(self.folder / "root", ignore_errors=True)
-        files = {"etc/nv_tegra_release": f"# R{release}, GCID: 1, BOARD: generic\n", "etc/nvpmodel.conf": MODES,
-                 "proc/device-tree/model": model + "\0", "proc/device-tree/compatible": f"nvidia,p3767\0nvidia,{soc}\0",
-                 "var/lib/nvpmodel/status": f"pmode:000{mode} fmode:quiet", f"sys/{folder}/available_frequencies": steps + "\n",
-                 "sys/class/devfreq/bwmgr/max_freq": "3199000000", "sys/class/devfreq/gpu-nvd-0/max_freq": "1692000000"}
+        files = {
+            "etc/nv_tegra_release": f"# R{release}, GCID: 1, BOARD: generic\n",
+            "etc/nvpmodel.conf": MODES,
+            "proc/device-tree/model": model + "\0",
+            "proc/device-tree/compatible": f"nvidia,p3767\0nvidia,{soc}\0",
+            "var/lib/nvpmodel/status": f"pmode:000{mode} fmode:quiet",
+            f"sys/{folder}/available_frequencies": steps + "\n",
+            "sys/class/devfreq/bwmgr/max_freq": "3199000000",
+            "sys/class/devfreq/gpu-nvd-0/max_freq": "1692000000",
+        }
         for name, step in (("min_freq", low), ("cur_freq", low), ("max_freq", high)):
             files[f"sys/{folder}/{name}"] = steps.split()[step] + "\n"
         for name, content in files.items():
@@ -52,7 +102,9 @@ class Jetson(Case):
         for board in BOARDS:
             with self.subTest(board[1]):
                 system, capped = self.probe(board, 1, 1, mode=0)
-                self.assertEqual([system[key] for key in ("board", "jetpack", "soc", "power_mode")], [board[1], *board[5:], "15W"])
+                self.assertEqual(
+                    [system[key] for key in ("board", "jetpack", "soc", "power_mode")], [board[1], *board[5:], "15W"]
+                )
                 self.assertEqual(capped["severity"], "warning")
                 self.assertIn("nvpmodel -m 2", capped["fix"])
                 system, unlocked = self.probe(board, 0, -1, mode=2)
@@ -69,7 +121,11 @@ class Runs(Case):
         return self.report("warmup", *options, "--", "sh", "-c", script, **more)
 
     def test_it_runs_twice_or_as_told_and_says_so_first(self):
-        self.assertTrue(self.gpudiag("warmup", "--", "sh", "-c", "echo x >> runs")[1].startswith("gpudiag: running the command 2 times"))
+        self.assertTrue(
+            self.gpudiag("warmup", "--", "sh", "-c", "echo x >> runs")[1].startswith(
+                "gpudiag: running the command 2 times"
+            )
+        )
         report = self.shell("echo x >> runs", "--runs", "3")
         self.assertEqual((self.folder / "runs").read_text().count("x"), 5)
         self.assertEqual({row["run"] for row in report["start_up"]}, {1, 2, 3})
@@ -103,8 +159,17 @@ class Runs(Case):
         user = pwd.getpwnam("nobody")
         self.folder.chmod(0o777)
         self.write("who", "").chmod(0o666)
-        self.gpudiag("warmup", "--prime", "--json", "out", "--", "sh", "-c", 'echo "$(id -u) ${CUDA_CACHE_PATH:+copy}" >> who',
-                     SUDO_UID=str(user.pw_uid))
+        self.gpudiag(
+            "warmup",
+            "--prime",
+            "--json",
+            "out",
+            "--",
+            "sh",
+            "-c",
+            'echo "$(id -u) ${CUDA_CACHE_PATH:+copy}" >> who',
+            SUDO_UID=str(user.pw_uid),
+        )
         self.assertEqual((self.folder / "who").read_text(), f"0 copy\n{user.pw_uid} \n0 copy\n")
         self.assertEqual((self.folder / "out").stat().st_uid, user.pw_uid)
 
@@ -112,10 +177,15 @@ class Runs(Case):
 class GpuCode(Case):
     def library(self, name, *images):
         """An ELF file with one container. Each image is a kind (1 is PTX, 2 machine code), a target and a size."""
-        entries = b"".join(struct.pack("<HHIQ8xHHI32x", kind, 0x101, 64, size, 0, 7, target) + bytes(size) for kind, target, size in images)
+        entries = b"".join(
+            struct.pack("<HHIQ8xHHI32x", kind, 0x101, 64, size, 0, 7, target) + bytes(size)
+            for kind, target, size in images
+        )
         section = self.write("section", struct.pack("<IHHQ", 0xBA55ED50, 1, 16, len(entries)) + entries)
         path = self.write(name, "")
-        subprocess.run(["objcopy", "--add-section", f".nv_fatbin={section}", DOUBLES / "libcuda.so.1", path], check=True)
+        subprocess.run(
+            ["objcopy", "--add-section", f".nv_fatbin={section}", DOUBLES / "libcuda.so.1", path], check=True
+        )
 
     def test_a_folder_for_orin_and_for_a_desktop(self):
         self.library("site/a/native.so", (2, 80, 4096), (2, 87, 4096))
@@ -129,5 +199,7 @@ class GpuCode(Case):
         self.assertEqual(ids(self.report("warmup", "--arch", "8.9", "site")), [])
 
     def test_bad_input(self):
-        self.refuses("cut short", "warmup", "--arch", "87", self.write("cut.so", (DOUBLES / "libcuda.so.1").read_bytes()[:500]))
+        self.refuses(
+            "cut short", "warmup", "--arch", "87", self.write("cut.so", (DOUBLES / "libcuda.so.1").read_bytes()[:500])
+        )
         self.refuses("such as sm_87", "warmup", "--arch", "orin", DOUBLES)

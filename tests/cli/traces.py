@@ -1,4 +1,5 @@
 """Small traces of one program in other tools' formats: 2 ms of host work, a 3 ms kernel, then a sync."""
+
 import sqlite3
 
 
@@ -15,8 +16,19 @@ def torch_trace(steps=10, old=False, kernel="gemm"):
         add(operators if old else "user_annotation", f"ProfilerStep#{step}", at, 5050)
         add(operators, "aten::mm", at + 2000, 20)
         add(calls, "cudaLaunchKernel", at + 2005, 10, correlation=2 * step + 1)
-        add(kernels, kernel, at + 2020, 3000, "stream 7" if old else 7, correlation=2 * step + 1, device=0, context=1,
-            stream=7, grid=[64, 1, 1], block=[128, 1, 1])
+        add(
+            kernels,
+            kernel,
+            at + 2020,
+            3000,
+            "stream 7" if old else 7,
+            correlation=2 * step + 1,
+            device=0,
+            context=1,
+            stream=7,
+            grid=[64, 1, 1],
+            block=[128, 1, 1],
+        )
         add(operators, "aten::item", at + 2030, 3010)
         add(calls, "cudaStreamSynchronize", at + 2035, 2995, correlation=2 * step + 2)
         if not old:
@@ -42,10 +54,14 @@ def write_nsys(path, processes=1, graphs=False, diagnostic=None):
         pid = (100 + device) << 24
         for step in range(20):
             at = step * 5_050_000 + 2_000_000
-            database.executemany("INSERT INTO CUPTI_ACTIVITY_KIND_RUNTIME VALUES (?, ?, ?, ?, ?, 0)", [
-                (at, at + 10_000, pid + 1, 2 * step + 1, 0), (at + 20_000, at + 3_020_000, pid + 1, 2 * step + 2, 1)])
-            database.execute(f"INSERT INTO CUPTI_ACTIVITY_KIND_{work} VALUES (?, ?, ?, 1, 7, ?, ?, 2)",
-                             (at + 15_000, at + 3_015_000, device, 2 * step + 1, pid))
+            database.executemany(
+                "INSERT INTO CUPTI_ACTIVITY_KIND_RUNTIME VALUES (?, ?, ?, ?, ?, 0)",
+                [(at, at + 10_000, pid + 1, 2 * step + 1, 0), (at + 20_000, at + 3_020_000, pid + 1, 2 * step + 2, 1)],
+            )
+            database.execute(
+                f"INSERT INTO CUPTI_ACTIVITY_KIND_{work} VALUES (?, ?, ?, 1, 7, ?, ?, 2)",
+                (at + 15_000, at + 3_015_000, device, 2 * step + 1, pid),
+            )
     database.commit()
     database.close()
     return path

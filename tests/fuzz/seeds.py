@@ -1,5 +1,6 @@
 #!/usr/bin/env python3
 """Writes a first corpus for each fuzz target, from the tests' own samples, under the given folder."""
+
 import json
 import struct
 import subprocess

@@ -1,4 +1,5 @@
 """The planted programs, and what gpudiag must say of each. Both the GPU run and the test of its recordings use this."""
+
 from dataclasses import dataclass
 
 
@@ -81,7 +82,9 @@ def judge_fault(fault, report, measured):
 
 def judge_twin(fault, report, measured):
     """The sync that ends each step stays in the twin, and on a slow host it may rightly be reported."""
-    lines = [site.get("line") for finding in warnings(report) if finding["id"] in fault.ids for site in finding["sites"]]
+    lines = [
+        site.get("line") for finding in warnings(report) if finding["id"] in fault.ids for site in finding["sites"]
+    ]
     return [f"the twin is still blamed on line {line}" for line in lines if line in measured["lines"]]
 
 

@@ -3,6 +3,7 @@
 
 Exits 0 if all is right, 1 if not, and 77 if there is no GPU.
 """
+
 import argparse
 import importlib.util
 import json

@@ -3,6 +3,7 @@
 
 Exits 0 if all is right, 1 if not, and 77 if there is no GPU.
 """
+
 import argparse
 import importlib.util
 import json
@@ -39,8 +40,13 @@ class Session:
 
     def warmup(self, name, *arguments, **variables):
         save = ["--save", self.keep / f"{name}.gpudiag"] if "--" in arguments else []
-        done = subprocess.run([self.build / "gpudiag", "warmup", "--json", "-", *save, *arguments], text=True,
-                              env=dict(os.environ, **variables), stdin=subprocess.DEVNULL, capture_output=True)
+        done = subprocess.run(
+            [self.build / "gpudiag", "warmup", "--json", "-", *save, *arguments],
+            text=True,
+            env=dict(os.environ, **variables),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+        )
         (self.keep / f"{name}.json").write_text(done.stdout)
         return json.loads(done.stdout or sys.exit(done.stderr))
 
@@ -62,31 +68,64 @@ class Session:
 
     def compiled_code(self, architecture):
         other = "75" if architecture // 10 != 7 else "90"
-        targets = {"ptx": f"compute_{architecture},code=compute_{architecture}",
-                   "native": f"compute_{architecture},code=sm_{architecture}", "other": f"compute_{other},code=sm_{other}"}
+        targets = {
+            "ptx": f"compute_{architecture},code=compute_{architecture}",
+            "native": f"compute_{architecture},code=sm_{architecture}",
+            "other": f"compute_{other},code=sm_{other}",
+        }
 
         def build(name):
             (self.scratch / name).mkdir()
-            subprocess.run(["nvcc", "-std=c++17", "-shared", "-Xcompiler=-fPIC", f"-gencode=arch={targets[name]}",
-                            SOURCES / "planted.cu", "-o", self.scratch / name / "libplanted.so"], check=True)
+            subprocess.run(
+                [
+                    "nvcc",
+                    "-std=c++17",
+                    "-shared",
+                    "-Xcompiler=-fPIC",
+                    f"-gencode=arch={targets[name]}",
+                    SOURCES / "planted.cu",
+                    "-o",
+                    self.scratch / name / "libplanted.so",
+                ],
+                check=True,
+            )
             return {"LD_LIBRARY_PATH": f"{self.scratch / name}:{os.environ.get('LD_LIBRARY_PATH', '')}"}
 
         ptx, native, wrong = ThreadPoolExecutor().map(build, targets)
         program = self.scratch / "program"
-        subprocess.run(["g++", "-xc++", SOURCES / "main.cu", f"-L{self.scratch}/ptx", "-lplanted", "-o", program], check=True)
+        subprocess.run(
+            ["g++", "-xc++", SOURCES / "main.cu", f"-L{self.scratch}/ptx", "-lplanted", "-o", program], check=True
+        )
 
         def saving(slow, fast):
             return statistics.median(wall_time(program, slow()) - wall_time(program, fast) for _ in range(3))
 
         kept = dict(ptx, CUDA_CACHE_PATH=self.fresh())
-        self.expect("ptx-jit", self.warmup("ptx_jit", "--", program, **kept), "libplanted",
-                    saving(lambda: dict(ptx, CUDA_CACHE_PATH=self.fresh()), native))
+        self.expect(
+            "ptx-jit",
+            self.warmup("ptx_jit", "--", program, **kept),
+            "libplanted",
+            saving(lambda: dict(ptx, CUDA_CACHE_PATH=self.fresh()), native),
+        )
         lost = dict(ptx, CUDA_CACHE_DISABLE="1")
-        self.expect("jit-cache-lost", self.warmup("jit_cache_lost", "--", program, **lost), "libplanted",
-                    saving(lambda: lost, kept))
-        self.expect("no-kernel-image", self.warmup("no_kernel_image", "--runs", "1", "--", program, **wrong), "libplanted")
-        eager = self.warmup("module_loading", "--runs", "1", "--", self.build / "tests/bin/cublas_sync", "fixed",
-                            CUDA_MODULE_LOADING="EAGER")
+        self.expect(
+            "jit-cache-lost",
+            self.warmup("jit_cache_lost", "--", program, **lost),
+            "libplanted",
+            saving(lambda: lost, kept),
+        )
+        self.expect(
+            "no-kernel-image", self.warmup("no_kernel_image", "--runs", "1", "--", program, **wrong), "libplanted"
+        )
+        eager = self.warmup(
+            "module_loading",
+            "--runs",
+            "1",
+            "--",
+            self.build / "tests/bin/cublas_sync",
+            "fixed",
+            CUDA_MODULE_LOADING="EAGER",
+        )
         self.expect("module-loading", eager, "libcublas")
 
     def pytorch(self):
@@ -94,8 +133,11 @@ class Session:
         start = report["metrics"]["start_up_s"]
         warnings = [f["id"] for f in report["findings"] if f["severity"] != "info"]
         unexplained = parts(report)["unexplained"] / start
-        self.row("ordinary start", f"{start:.2f} s, {unexplained:.1%} unexplained, warnings: {warnings}",
-                 unexplained < 0.1 and not warnings)
+        self.row(
+            "ordinary start",
+            f"{start:.2f} s, {unexplained:.1%} unexplained, warnings: {warnings}",
+            unexplained < 0.1 and not warnings,
+        )
         data = self.scratch / "data"
         data.write_bytes(os.urandom(64 << 20))
         os.sync()
@@ -105,9 +147,15 @@ class Session:
             wall = time.monotonic() - began
             # The rest of the start varies with the host's speed, so the planted second is looked at alone.
             extra = parts(self.warmup("range", "--range", "planted", self.keep / f"{part}.gpudiag"))[part]
-            self.row(f"1 s of {part}", f"{extra:.3f} s in its part; the parts sum to {sum(run.values()):.2f} s of "
-                     f"{wall:.2f} s with the report", abs(extra - 1) <= 0.1 and run[part] >= extra and 0.9 < sum(run.values()) / wall <= 1)
-        self.expect("autotuning", self.warmup("autotuning", "--runs", "1", "--", *TORCH_START, "autotuning"), "libcudnn")
+            self.row(
+                f"1 s of {part}",
+                f"{extra:.3f} s in its part; the parts sum to {sum(run.values()):.2f} s of "
+                f"{wall:.2f} s with the report",
+                abs(extra - 1) <= 0.1 and run[part] >= extra and 0.9 < sum(run.values()) / wall <= 1,
+            )
+        self.expect(
+            "autotuning", self.warmup("autotuning", "--runs", "1", "--", *TORCH_START, "autotuning"), "libcudnn"
+        )
         triton = self.warmup("triton", "--runs", "1", "--", *TORCH_START, "triton", TRITON_CACHE_DIR=self.fresh())
         self.expect("framework-compile", triton, "Triton")
         cold = self.warmup("cold", "--cold", "--runs", "2", "--", *TORCH_START, "none")
@@ -122,14 +170,21 @@ class Session:
 
         def disagrees(row):
             names = subprocess.run(["cuobjdump", "-lelf", "-lptx", row["file"]], capture_output=True, text=True).stdout
-            theirs = {("compute_" if kind == "ptx" else "sm_") + n for n, kind in re.findall(r"sm_(\d+[af]?)\.(ptx|cubin)", names)}
+            theirs = {
+                ("compute_" if kind == "ptx" else "sm_") + n
+                for n, kind in re.findall(r"sm_(\d+[af]?)\.(ptx|cubin)", names)
+            }
             # cuobjdump does not mark code for a family of GPUs.
             difference = {t.rstrip("f") for t in theirs} ^ {t.rstrip("f") for t in row["targets"].split()}
             return difference and f"{Path(row['file']).name} {difference}"
 
         rows = [row for row in listing if re.search(r"/(torch|nvidia)/.*\.so", row["file"])]
         wrong = [name for name in ThreadPoolExecutor(8).map(disagrees, rows) if name]
-        self.row("cuobjdump", f"agrees on {len(rows) - len(wrong)} of {len(rows)} libraries {wrong or ''}", rows and not wrong)
+        self.row(
+            "cuobjdump",
+            f"agrees on {len(rows) - len(wrong)} of {len(rows)} libraries {wrong or ''}",
+            rows and not wrong,
+        )
 
 
 def main():
@@ -146,7 +201,9 @@ def main():
         if "probe_stages" not in probe or not shutil.which("nvcc"):
             print("skipped: this needs a usable GPU, and nvcc on PATH")
             return SKIPPED
-        session.row("probe", probe["verdict"].split(". This")[0], all(f["severity"] != "error" for f in probe["findings"]))
+        session.row(
+            "probe", probe["verdict"].split(". This")[0], all(f["severity"] != "error" for f in probe["findings"])
+        )
         torch = importlib.util.find_spec("torch")
         if re.search(arguments.only, "code"):
             session.compiled_code(int(probe["devices"][0]["compute_capability"].replace(".", "")))
