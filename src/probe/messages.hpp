@@ -6,6 +6,7 @@
 #include "gpudiag/model/machine.hpp"
 #include "gpudiag/model/probe_results.hpp"
 #include "gpudiag/model/timeline.hpp"
+#include "gpudiag/support/cuda_errors.hpp"
 
 template <>
 struct nlohmann::adl_serializer<gpudiag::Time> {

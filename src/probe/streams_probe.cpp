@@ -1,4 +1,6 @@
 
+#include <algorithm>
+
 #include "gpudiag/probe/isolated.hpp"
 #include "gpudiag/probe/probe.hpp"
 #include "gpudiag/record/identity.hpp"
@@ -22,7 +24,9 @@ std::string measure_all(const ProbeOptions& options) {
   StreamsProbe probe{options.streams, environment("CUDA_LAUNCH_BLOCKING") == "1", {}, {}};
   std::vector<Device> devices;
   for (const int ordinal : chosen_devices(driver, options.devices)) {
-    const auto others = options.force ? 0 : compute_processes_on(driver.bus_id(ordinal)).value_or(0);
+    const auto listed = options.force ? std::vector<ProcessOnGpu>() : processes_on(driver.bus_id(ordinal));
+    const auto others = static_cast<std::size_t>(
+        std::count_if(listed.begin(), listed.end(), [](const auto& one) { return one.computes; }));
     if (others == 0) devices.push_back(driver.describe(ordinal));
     if (others != 0)
       probe.skipped.push_back(
@@ -34,9 +38,7 @@ std::string measure_all(const ProbeOptions& options) {
   }
   int version = 0;
   driver.version(&version);
-  return nlohmann::json{{"probe", probe},
-                        {"devices", devices},
-                        {"cuda_version", format("{}.{}", version / 1000, version % 1000 / 10)}}
+  return nlohmann::json{{"probe", probe}, {"devices", devices}, {"cuda_version", cuda_version_text(version)}}
       .dump();
 }
 

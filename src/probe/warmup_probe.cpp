@@ -53,8 +53,7 @@ Evidence probe_warmup(const ProbeOptions& options) {
     }
   }
   evidence.timeline.devices = {runs.back().device};
-  evidence.system["cuda_version"] =
-      format("{}.{}", runs.back().cuda_version / 1000, runs.back().cuda_version % 1000 / 10);
+  evidence.system["cuda_version"] = cuda_version_text(runs.back().cuda_version);
   try {  // Only now, since opening NVML wakes the GPU.
     const auto mode =
         run_isolated([&] { return persistence_mode(Driver().bus_id(runs.back().device.ordinal)); }, query_limit);

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "gpudiag/support/cuda_errors.hpp"
 #include "gpudiag/support/format.hpp"
 #include "gpudiag/support/text.hpp"
 #include "writer_state.hpp"
@@ -20,6 +21,7 @@ void report_launcher(const WriterState& writer, Assembler& assembler) {
                  writer.has("timed_out"),
                  writer.has("interrupted"),
                  writer.has("stopped")};
+  ++evidence.capture.commands;
   evidence.capture.delayed |= writer.has("delayed");
   for (const auto& [key, value] : writer.facts) {
     if (key == "argument") run.arguments.push_back(value);
@@ -62,7 +64,7 @@ bool was_left_running(const WriterState& writer, const Writers& all) {
 void report_tracer(const WriterState& writer, const Writers& all, Assembler& assembler) {
   auto& system = assembler.evidence().system;
   if (const auto version = writer.number("driver_cuda_version"); version > 0) {
-    system.emplace("cuda_version", format("{}.{}", *version / 1000, *version % 1000 / 10));
+    system.emplace("cuda_version", cuda_version_text(static_cast<int>(*version)));
   }
   if (writer.has("cupti_version")) system.emplace("cupti_version", writer.fact("cupti_version"));
   if (writer.has("cupti_error")) report_cupti_error(writer.fact("cupti_error"), assembler);

@@ -123,6 +123,8 @@ Fields metrics_of(const Analysis& analysis) {
   }
   if (!analysis.starts.empty()) metrics.emplace_back("start_up_s", analysis.starts[0].start_up);
   add_logs(evidence.logs, metrics);
+  if (evidence.usage_probe && !evidence.driver_failure)
+    metrics.emplace_back("devices_used", evidence.timeline.devices.size());
   if (evidence.streams_probe) add_probe(*evidence.streams_probe, metrics);
   return metrics;
 }

@@ -8,6 +8,7 @@ namespace gpudiag {
 
 Fields metrics_of(const Analysis& analysis);
 std::vector<Table> tables_of(const Analysis& analysis);
+std::vector<Table> usage_tables(const Evidence& evidence);
 std::vector<Table> warmup_tables(const Analysis& analysis);
 /// None if the evidence says nothing of a start.
 std::optional<std::string> warmup_verdict(const Analysis& analysis);

@@ -128,6 +128,7 @@ std::vector<Table> tables_of(const Analysis& analysis) {
   std::vector<Table> tables{top_kernels(evidence), copies(evidence), trtexec_runs(evidence.logs)};
   tables[0].shown = 3;
   tables[2].shown = tables[2].cells.size();
+  if (evidence.usage_probe) tables = usage_tables(evidence);
   if (evidence.streams_probe) add_probe(*evidence.streams_probe, tables);
   tables.erase(std::remove_if(tables.begin(), tables.end(), [](const Table& table) { return table.rows.empty(); }),
                tables.end());

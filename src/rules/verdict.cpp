@@ -115,7 +115,11 @@ std::string describe_loop(const Analysis& analysis, const Report& report) {
   if (!loop.phase.steady)
     return format("{}. The trace holds no repeating loop, so its costs are taken as one-time ones.", busy);
   if (loop.replay_error > trusted_replay_error)
-    return format("{}. gpudiag could not model this trace well, so it may have missed a fault.", busy);
+    return format(
+        "By its records {}, but they explain the loop's time only to within {}: some are missing, or work waited "
+        "for something "
+        "that the trace does not show. No cause is named; `gpudiag run -- COMMAND` records more.",
+        busy, percent_text(*loop.replay_error));
   for (const auto& finding : report.findings) {
     if (find_rule(finding.id)->last) return format("No fault found. {}", finding.headline);
   }
@@ -143,6 +147,12 @@ std::string verdict_of(const Analysis& analysis, const Report& report) {
     return comparison;
   if (first != nullptr && first->severity == Severity::warning)
     return headline + (analysis.loops.empty() ? "" : gain_of(*first, analysis.main_loop()->phase));
+  if (evidence.usage_probe) {
+    return format(
+        "CUDA works here: a kernel ran rightly on {}. This tested the machine; `gpudiag usage -- COMMAND` tests "
+        "your program.",
+        report.devices.size() == 1 ? device_label(report.devices[0]) : counted(report.devices.size(), "GPU"));
+  }
   if (evidence.streams_probe) return describe_probe(evidence, report);
   if (analysis.main_loop() != nullptr) return describe_loop(analysis, report);
   if (first != nullptr) return headline;

@@ -142,6 +142,8 @@ std::optional<std::string> warmup_verdict(const Analysis& analysis) {
                                       [](const GpuCode& one) { return one.runs_natively(); });
     return format("{}, and {} of those can run on sm_{} without compiling.", holding, native, *code->architecture);
   }
+  if (evidence.capture.commands > 1)
+    return "These recordings are of several runs. Give one at a time to see its start.";
   if (evidence.capture.has_trace)
     return "This trace does not show the program's start. `gpudiag warmup -- COMMAND` records that.";
   return std::nullopt;

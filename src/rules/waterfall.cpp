@@ -60,7 +60,8 @@ std::vector<std::string> Waterfall::Entry::main_libraries() const {
 
 std::optional<Waterfall> waterfall_of(const Evidence& run, const Trials& trials, std::optional<Time> steady) {
   const auto& timeline = run.timeline;
-  if (!timeline.started || !timeline.ended || *timeline.ended <= *timeline.started || run.capture.delayed)
+  if (!timeline.started || !timeline.ended || *timeline.ended <= *timeline.started || run.capture.delayed ||
+      run.capture.commands > 1)
     return std::nullopt;
   // Without a loop, the start lasts until the last of the GPU's work.
   const Time last_work = timeline.operations.empty() ? *timeline.ended : timeline.operations.back().end;

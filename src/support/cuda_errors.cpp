@@ -10,6 +10,8 @@ bool is_gpu_fault(int code) { return code == 700 || code == 702 || code == 710 |
 
 bool lacks_code(int code) { return code == 209 || (code >= 221 && code <= 223); }
 
+std::string cuda_version_text(int version) { return format("{}.{}", version / 1000, version % 1000 / 10); }
+
 std::string cuda_error_text(int code) {
   static const std::map<int, const char*> meanings{{1, "invalid value"},
                                                    {2, "out of memory"},

@@ -1,6 +1,9 @@
 #include "gpudiag/system/nvml.hpp"
 
 #include <dlfcn.h>
+#include <unistd.h>
+
+#include <algorithm>
 
 namespace gpudiag {
 
@@ -28,19 +31,31 @@ std::string persistence_mode(const std::string& bus_id) {
   return get == nullptr || get(device, &enabled) != 0 ? "" : enabled != 0 ? "enabled" : "disabled";
 }
 
-std::optional<unsigned> compute_processes_on(const std::string& bus_id) {
-  constexpr int insufficient_size = 7;
+std::vector<ProcessOnGpu> processes_on(const std::string& bus_id) {
+  constexpr std::size_t most_processes = 1024;
   const auto [library, device] = open_device(bus_id);
-  if (device == nullptr) return std::nullopt;
-  // The versions differ in the size of an entry. Asked for no entries, each gives just their number.
-  for (const char* name : {"nvmlDeviceGetComputeRunningProcesses_v3", "nvmlDeviceGetComputeRunningProcesses_v2",
-                           "nvmlDeviceGetComputeRunningProcesses"}) {
-    auto* list = reinterpret_cast<int (*)(void*, unsigned*, void*)>(dlsym(library, name));
-    unsigned count = 0;
-    const int result = list != nullptr ? list(device, &count, nullptr) : -1;
-    if (result == 0 || result == insufficient_size) return count;
+  std::vector<ProcessOnGpu> processes;
+  for (const std::string kind : {"Compute", "Graphics"}) {
+    // An entry is a pid and a size, in two 64-bit words. The later versions add a third.
+    for (const auto& [suffix, stride] : {std::pair<const char*, std::size_t>("_v3", 3), {"_v2", 3}, {"", 2}}) {
+      const auto name = "nvmlDeviceGet" + kind + "RunningProcesses" + suffix;
+      auto* list = device != nullptr
+                       ? reinterpret_cast<int (*)(void*, unsigned*, void*)>(dlsym(library, name.c_str()))
+                       : nullptr;
+      std::vector<std::uint64_t> entries(most_processes * 4);
+      unsigned count = most_processes;
+      if (list == nullptr || list(device, &count, entries.data()) != 0) continue;
+      for (std::size_t i = 0; i < std::min<std::size_t>(count, most_processes); ++i) {
+        const auto pid = static_cast<int>(entries[i * stride] & 0x7FFFFFFFU);
+        const auto bytes = entries[i * stride + 1];
+        const auto same = [&](const ProcessOnGpu& other) { return other.pid == pid; };
+        if (pid != getpid() && std::none_of(processes.begin(), processes.end(), same))
+          processes.push_back({0, pid, "", bytes == UINT64_MAX ? 0 : bytes, kind == "Compute"});
+      }
+      break;
+    }
   }
-  return std::nullopt;
+  return processes;
 }
 
 }  // namespace gpudiag

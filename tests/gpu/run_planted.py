@@ -68,7 +68,7 @@ class Session:
         variants = {"slow": command + ["slow"]}
         if fault.pytorch:
             variants["loaded"] = ["sh", "-c", shlex.join(command + ["load-model", "slow"]) + " && true"]
-        # A shared host's speed can halve for seconds, so untraced and traced runs alternate, and the best of each counts.
+        # A shared host's speed can halve for seconds, so the two kinds of run alternate, and the best of each counts.
         times, reports = [], {}
         for _ in range(fault.runs):
             for arguments in [["slow"], ["fixed"]] if fault.whole_process else [["fixed", "slow", "fixed"]]:

@@ -8,18 +8,19 @@ int ask(const Options& options, Question question) {
   const bool of_command = !options.record.command.empty();
   const bool of_machine = !of_command && options.files.empty();
   if (options.probe_options_given && !of_machine)
-    throw InputError("--streams, --devices and --force are for the probe, which takes no command or file.");
+    throw InputError(
+        "--streams, --devices, --force and --python are for the probe, which takes no command or file.");
   if (of_command) return run(options, question);
   if (!options.save.empty() || options.record.delay || options.record.duration ||
       (options.record.timeout && !of_machine)) {
     throw InputError("--save, --delay, --duration and --timeout need a command to record, after --.");
   }
   if (!of_machine) return analyze(options, question);
-  if (question == Question::usage) throw InputError("usage needs a file, or a command after --.");
+
   if (!options.range.empty() || options.from || options.to)
     throw InputError("--range, --from and --to need a command or a file.");
   Outputs outputs(options);
-  auto evidence = probe_streams(options.probe);
+  auto evidence = question == Question::usage ? probe_usage(options.probe) : probe_streams(options.probe);
   return outputs.deliver(evidence, question, {"probe", {}});
 }
 

@@ -65,7 +65,7 @@ void define(CLI::App& app, Options& options) {
       app.add_subcommand("warmup", "Why is the start slow? Of this machine, of -- COMMAND..., or of FILE...");
   auto* streams = app.add_subcommand(
       "streams", "Why don't my streams overlap? Of this machine, of -- COMMAND..., or of FILE...");
-  auto* usage = app.add_subcommand("usage", "Is the GPU used? Of -- COMMAND..., or of FILE...");
+  auto* usage = app.add_subcommand("usage", "Is the GPU used? Of this machine, of -- COMMAND..., or of FILE...");
   auto* run = app.add_subcommand("run", "Trace -- COMMAND... and ask every question");
   auto* analyze = app.add_subcommand("analyze", "Ask every question of recordings, traces and logs");
   app.add_subcommand("explain", "Explain a finding, or list them all")->add_option("ID", options.id)->type_name("");
@@ -88,7 +88,8 @@ void define(CLI::App& app, Options& options) {
   warmup->add_flag("--prime", options.warmup.prime, "Fill the caches, and show the gain");
   warmup->add_option("--arch", options.architecture, "The GPU to judge executables and libraries for, as in sm_87")
       ->type_name("NAME");
-  for (auto* command : {warmup, streams})
+  usage->add_option("--python", options.probe.python, "The Python whose frameworks are checked")->type_name("PATH");
+  for (auto* command : {warmup, streams, usage})
     command->add_option("--devices", options.probe.devices, "The GPUs that the probe may use, as in 0,2")
         ->delimiter(',')
         ->allow_extra_args(false)
@@ -126,7 +127,7 @@ std::optional<Options> parse_arguments(std::vector<std::string> arguments) {
   }
   const auto* chosen = app.get_subcommands()[0];
   options.subcommand = chosen->get_name();
-  for (const char* name : {"--streams", "--devices", "--force"}) {
+  for (const char* name : {"--streams", "--devices", "--force", "--python"}) {
     const auto* option = chosen->get_option_no_throw(name);
     options.probe_options_given |= option != nullptr && option->count() > 0;
   }

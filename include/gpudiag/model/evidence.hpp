@@ -9,6 +9,7 @@
 #include "gpudiag/model/machine.hpp"
 #include "gpudiag/model/probe_results.hpp"
 #include "gpudiag/model/timeline.hpp"
+#include "gpudiag/model/usage.hpp"
 
 namespace gpudiag {
 
@@ -24,6 +25,7 @@ struct Capture {
   std::vector<CaptureGap> gaps;
   std::map<std::string, std::size_t> skipped;  ///< Records left out, by reason.
   std::map<std::string, std::size_t> repaired;
+  std::size_t commands = 0;  ///< Runs of gpudiag that the recordings come from.
   bool has_trace = false;
   bool own_tracer = false;  ///< gpudiag recorded it, so the cost of tracing is known.
   bool delayed = false;     ///< Recording began after the program did.
@@ -55,6 +57,7 @@ struct Evidence {
   std::optional<DriverFailure> driver_failure;
   std::optional<StreamsProbe> streams_probe;
 
+  std::optional<UsageProbe> usage_probe;
   std::optional<Machine> machine;
   std::vector<ProbeStage> probe_stages;
   std::optional<DriverFailure> first_probe_failure;  ///< If the second run of the probe worked.

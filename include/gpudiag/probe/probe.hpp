@@ -12,6 +12,7 @@ struct ProbeOptions {
   std::vector<int> devices;  ///< Empty means all.
   bool force = false;        ///< Use a GPU even if others compute on it.
   bool prime = false;        ///< Fill the user's own JIT cache, not a private one.
+  std::string python;        ///< Empty means the one on PATH.
   int streams = 4;
   std::optional<Time> timeout;
 };
@@ -22,6 +23,9 @@ Evidence probe_streams(const ProbeOptions& options);
 
 /// Times each step of starting CUDA, in two fresh processes, on the first of the GPUs chosen.
 Evidence probe_warmup(const ProbeOptions& options);
+
+/// Checks each link from the PCI bus to Python's frameworks.
+Evidence probe_usage(const ProbeOptions& options);
 
 /// This machine's first GPU, if it has one that works.
 std::optional<CodeTarget> local_gpu();

@@ -18,6 +18,8 @@ inline constexpr int compat_unsupported = 804;
 bool is_gpu_fault(int code);
 /// Whether the code means that the program has no code that this GPU and driver can run.
 bool lacks_code(int code);
+/// 12060 gives "12.6".
+std::string cuda_version_text(int version);
 /// "error 700 (illegal memory access)".
 std::string cuda_error_text(int code);
 

@@ -1,13 +1,16 @@
 #pragma once
 
-#include <optional>
 #include <string>
+#include <vector>
+
+#include "gpudiag/model/usage.hpp"
 
 namespace gpudiag {
 
-/// How many processes compute on the GPU at this PCI address. None if NVML is missing or cannot tell.
-/// Like the driver, NVML belongs in a child process.
-std::optional<unsigned> compute_processes_on(const std::string& bus_id);
+// Like the driver, NVML belongs in a child process.
+
+/// The other processes on the GPU at this PCI address, without their names. Empty also if NVML cannot tell.
+std::vector<ProcessOnGpu> processes_on(const std::string& bus_id);
 /// "enabled" or "disabled"; empty if NVML cannot tell.
 std::string persistence_mode(const std::string& bus_id);
 

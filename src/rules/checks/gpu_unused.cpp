@@ -39,8 +39,8 @@ std::optional<Finding> in_trace(const Evidence& evidence) {
   return make_finding(Severity::warning,
                       calls.empty() ? "The command made no CUDA call that reached the driver."
                                     : "The command used CUDA, but ran no kernel and made no copy.",
-                      "If it should use the GPU, check that its framework is a CUDA build that this driver can "
-                      "run, and that the model and data are moved to the GPU.");
+                      "`gpudiag usage` checks the driver and the frameworks. If they are sound, move the model and "
+                      "the data to the GPU.");
 }
 
 std::optional<Finding> in_logs(const Logs& logs) {

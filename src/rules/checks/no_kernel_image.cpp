@@ -17,6 +17,14 @@ std::optional<Finding> no_kernel_image(const Analysis& analysis) {
         Severity::warning,
         format("No code that runs on sm_{} was found in {}.", *analysis.evidence.code->architecture, files), fix);
   }
+  const auto probe = analysis.evidence.usage_probe.value_or(UsageProbe{});
+  for (const auto& framework : probe.frameworks) {
+    if (!framework.code || !framework.code->cannot_run()) continue;
+    return make_finding(Severity::error,
+                        format("{} {} has no code for this GPU, only for {}.", framework.name, framework.version,
+                               join(framework.code->targets, " ")),
+                        fix);
+  }
   const auto& timeline = analysis.timeline;
   const auto call = std::find_if(timeline.calls.begin(), timeline.calls.end(),
                                  [](const Call& one) { return is_launch(one.kind) && lacks_code(one.result); });

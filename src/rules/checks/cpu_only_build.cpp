@@ -1,0 +1,24 @@
+#include "gpudiag/rules/rules.hpp"
+#include "gpudiag/support/format.hpp"
+#include "gpudiag/support/text.hpp"
+
+namespace gpudiag::rule {
+
+std::optional<Finding> cpu_only_build(const Analysis& analysis) {
+  if (!analysis.evidence.usage_probe) return std::nullopt;
+  const auto& frameworks = analysis.evidence.usage_probe->frameworks;
+  std::vector<std::string> names;
+  for (const auto& framework : frameworks) {
+    if (!framework.gpu_build) names.push_back(framework.name + " " + framework.version);
+  }
+  if (names.empty()) return std::nullopt;
+  // Beside a CUDA build, another framework is often there only as something's dependency.
+  const bool matters =
+      names.size() == frameworks.size() || (frameworks[0].name == "PyTorch" && !frameworks[0].gpu_build);
+  return make_finding(matters ? Severity::warning : Severity::info,
+                      format("Built without CUDA, so never on this GPU: {}.", join(names, ", ")),
+                      "Install its CUDA build: PyTorch from its own package index, tensorflow[and-cuda], "
+                      "jax[cuda12] or onnxruntime-gpu. On a Jetson, use NVIDIA's wheels.");
+}
+
+}  // namespace gpudiag::rule

@@ -1,0 +1,41 @@
+// A framework built for a newer CUDA than the driver's finds no GPU, and most then use the CPU without a word.
+#include "gpudiag/rules/rules.hpp"
+#include "gpudiag/support/cuda_errors.hpp"
+#include "gpudiag/support/format.hpp"
+
+namespace gpudiag::rule {
+namespace {
+
+/// From NVIDIA's release notes. From CUDA 11 on, one driver serves a whole major version.
+std::string least_driver(int cuda) {
+  const std::map<int, const char*> drivers{{9000, "384.81"},     {9010, "390.46"},     {9020, "396.26"},
+                                           {10000, "410.48"},    {10010, "418.39"},    {10020, "440.33"},
+                                           {11000, "450.80.02"}, {12000, "525.60.13"}, {13000, "580.65.06"}};
+  const auto found = drivers.find(cuda >= 11000 ? cuda / 1000 * 1000 : cuda);
+  return found != drivers.end() ? format("driver {} or later", found->second) : "a newer driver";
+}
+
+}  // namespace
+
+std::optional<Finding> driver_too_old(const Analysis& analysis) {
+  const auto& evidence = analysis.evidence;
+  // The version that a stub or a stray library gives says nothing of the real driver.
+  if (!evidence.usage_probe || evidence.driver_failure) return std::nullopt;
+  const int driver = evidence.usage_probe->cuda_version;
+  for (const auto& framework : evidence.usage_probe->frameworks) {
+    if (!framework.too_new_for(driver)) continue;
+    const auto release = evidence.system.find("driver_version");
+    auto finding = make_finding(
+        Severity::error,
+        format("{} {} was built for CUDA {}, which needs {}. This driver{} supports CUDA {}.", framework.name,
+               framework.version, cuda_version_text(framework.cuda_version), least_driver(framework.cuda_version),
+               release != evidence.system.end() ? ", " + release->second + "," : "", cuda_version_text(driver)),
+        format("Upgrade the driver (on a Jetson, JetPack), or install a build of {} for CUDA {}.", framework.name,
+               cuda_version_text(driver)));
+    finding.headline = format("The GPU works, but its driver is too old for this {}.", framework.name);
+    return finding;
+  }
+  return std::nullopt;
+}
+
+}  // namespace gpudiag::rule

@@ -1,0 +1,48 @@
+#include "gpudiag/support/cuda_errors.hpp"
+#include "gpudiag/support/format.hpp"
+#include "summary.hpp"
+
+namespace gpudiag {
+namespace {
+
+const char* fit_of(const Framework& framework, const Evidence& evidence) {
+  if (!framework.gpu_build) return "no: built without CUDA";
+  if (evidence.driver_failure) return "no: no GPU works";
+  if (framework.too_new_for(evidence.usage_probe->cuda_version)) return "no: the driver is too old";
+  if (framework.code && framework.code->cannot_run()) return "no: no code for this GPU";
+  if (framework.code && framework.code->needs_jit()) return "after JIT";
+  return framework.code ? "yes" : framework.cuda_version != 0 ? "the driver is new enough" : "unknown";
+}
+
+}  // namespace
+
+std::vector<Table> usage_tables(const Evidence& evidence) {
+  const auto& probe = *evidence.usage_probe;
+  Table chain{"chain", {"link", "state"}, {}, {}, probe.chain.size()};
+  for (const auto& [link, state] : probe.chain) {
+    chain.rows.push_back({{"link", link}, {"state", state}});
+    chain.cells.push_back({link, state});
+  }
+  Table processes{"processes", {"process", "pid", "GPU", "use", "memory"}, {}, {}, probe.processes.size()};
+  for (const auto& process : probe.processes) {
+    const char* use = process.computes ? "compute" : "display";
+    auto& row = processes.rows.emplace_back(Fields{{"pid", process.pid}, {"gpu", process.gpu}, {"use", use}});
+    if (!process.name.empty()) row.emplace_back("name", process.name);
+    if (process.bytes != 0) row.emplace_back("memory_bytes", process.bytes);
+    processes.cells.push_back({process.name.empty() ? "-" : process.name, std::to_string(process.pid),
+                               std::to_string(process.gpu), use,
+                               process.bytes != 0 ? bytes_text(static_cast<double>(process.bytes)) : "-"});
+  }
+  Table frameworks{
+      "frameworks", {"in " + probe.python, "version", "CUDA", "can use the GPU"}, {}, {}, probe.frameworks.size()};
+  for (const auto& framework : probe.frameworks) {
+    const auto cuda = framework.cuda_version != 0 ? cuda_version_text(framework.cuda_version) : "-";
+    auto& row = frameworks.rows.emplace_back(
+        Fields{{"name", framework.name}, {"version", framework.version}, {"gpu_build", framework.gpu_build}});
+    if (framework.cuda_version != 0) row.emplace_back("cuda_version", cuda);
+    frameworks.cells.push_back({framework.name, framework.version, cuda, fit_of(framework, evidence)});
+  }
+  return {chain, processes, frameworks};
+}
+
+}  // namespace gpudiag
