@@ -78,12 +78,14 @@ Analysis::Analysis(const Evidence& given)
   for (const auto& workload : workloads.all()) {
     for (auto& phase : find_phases(timeline, workloads, workload)) {
       auto uses = uses_in(phase, timeline, workloads);
-      if (phase.span.length() > 0ns) loops.push_back({std::move(phase), std::move(uses), {}});
+      auto skew = uses.size() > 1 ? step_skew(timeline, workloads, phase) : std::nullopt;
+      if (phase.span.length() > 0ns) loops.push_back({std::move(phase), std::move(uses), {}, std::move(skew)});
     }
   }
   const auto rank = [](const Loop& loop) { return std::pair(loop.phase.steady, loop.phase.span.length()); };
   std::stable_sort(loops.begin(), loops.end(), [&](const Loop& a, const Loop& b) { return rank(a) > rank(b); });
 
+  if (timeline.processes.size() > 1) arrivals = match_collectives(timeline);
   for (const auto& run : given.earlier_runs) {
     for (auto& start : Analysis(run).starts) starts.push_back(std::move(start));
   }

@@ -41,7 +41,8 @@ bool answers(const Finding& finding, Question question) {
   // late.
   if (finding.id == "gpu-unused") return true;
   if (finding.id == "host-bound" || finding.id == "gpu-shared") return question != Question::warmup;
-  return family == Question::streams && question == Question::skew;
+  if (finding.id == "serial-enqueue") return question == Question::streams;
+  return family == Question::streams && question == Question::skew && !find_rule(finding.id)->last;
 }
 
 }  // namespace
@@ -77,6 +78,9 @@ Report diagnose(const Evidence& evidence, Question question, Source source) {
   report.verdict = verdict_of(analysis, report);
   report.notes = notes_of(analysis, report);
   if (question == Question::warmup) add_warmup_notes(analysis, report.notes);
+  if (auto missing =
+          question == Question::skew || analysis.arrivals ? missing_ranks(evidence.timeline) : std::nullopt)
+    report.notes.push_back(std::move(*missing));
   return report;
 }
 

@@ -59,6 +59,7 @@ void add_loops(const Analysis& analysis, Fields& metrics) {
     }
   }
   if (concurrency) metrics.emplace_back("concurrency", *concurrency);
+  if (main->skew) metrics.emplace_back("skew_s", main->skew->start);
   if (error) metrics.emplace_back("replay_error", *error);
   if (main->phase.steady) {
     metrics.insert(metrics.end(),
@@ -107,9 +108,10 @@ void add_probe(const StreamsProbe& probe, Fields& metrics) {
 
 const std::vector<std::string_view>& metric_names() {
   static const std::vector<std::string_view> names{
-      "compute_s",    "concurrency", "copy_overlap", "devices_used", "enqueue_s",      "first_kernel_s", "gpu_busy",
-      "gpu_load_max", "graphs",      "kernel_s",     "kernels",      "launch_s",       "replay_error",   "samples",
-      "span_s",       "start_up_s",  "step_s",       "steps",        "stream_speedup", "throughput_qps"};
+      "compute_s",    "concurrency",    "copy_overlap",  "devices_used", "enqueue_s",  "first_kernel_s",
+      "gpu_busy",     "gpu_load_max",   "graphs",        "kernel_s",     "kernels",    "launch_s",
+      "replay_error", "samples",        "skew_s",        "span_s",       "start_up_s", "step_s",
+      "steps",        "stream_speedup", "throughput_qps"};
   return names;
 }
 

@@ -14,9 +14,7 @@ void note_trace(const Analysis& analysis, const Report& report, std::vector<std:
   const auto any_finding = [&](auto holds) {
     return std::any_of(report.findings.begin(), report.findings.end(), holds);
   };
-  const auto replayed = [](const Finding& finding) {
-    return finding.weight > 0ns && find_rule(finding.id)->family != Question::warmup;
-  };
+  const auto replayed = [](const Finding& finding) { return find_field(finding.evidence, "phase_s") != nullptr; };
   if (any_finding([&](const Finding& finding) { return replayed(finding) && !finding.saving; })) {
     notes.push_back(
         format("Where the replay of the unchanged trace is more than {} off, causes are given without savings.",

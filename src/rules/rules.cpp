@@ -14,6 +14,7 @@ const std::vector<Rule>& all_rules() {
       {"copy-bound", Question::streams, rule::copy_bound, true},
       {"cpu-only-build", Question::usage, rule::cpu_only_build},
       {"default-stream", Question::streams, nullptr},
+      {"device-dependency", Question::skew, rule::device_dependency},
       {"devices-hidden", Question::usage, rule::devices_hidden},
       {"driver-mismatch", Question::usage, rule::driver_mismatch},
       {"driver-too-old", Question::usage, rule::driver_too_old},
@@ -31,6 +32,7 @@ const std::vector<Rule>& all_rules() {
       {"jit-cache-lost", Question::warmup, rule::jit_cache_lost},
       {"launch-blocking", Question::streams, rule::launch_blocking_in_probe},
       {"launch-bound", Question::streams, rule::launch_bound_in_log},
+      {"load-imbalance", Question::skew, rule::load_imbalance},
       {"low-clocks", Question::warmup, rule::low_clocks},
       {"memory-pressure", Question::warmup, rule::memory_pressure},
       {"module-loading", Question::warmup, rule::module_loading},
@@ -40,8 +42,10 @@ const std::vector<Rule>& all_rules() {
       {"pageable-copy", Question::streams, rule::pageable_copy_outside_loop},
       {"persistence-off", Question::warmup, rule::persistence_off},
       {"ptx-jit", Question::warmup, rule::ptx_jit},
+      {"serial-enqueue", Question::skew, nullptr},
       {"single-stream", Question::streams, rule::single_stream, true},
       {"small-copies", Question::streams, nullptr},
+      {"straggler", Question::skew, rule::straggler},
       {"stub-driver", Question::usage, rule::stub_driver},
       {"throttled", Question::usage, rule::throttled},
   };
@@ -59,7 +63,7 @@ const std::vector<ReplayRule>& replay_rules() {
   static const std::vector<ReplayRule> rules{
       rule::launch_blocking(), rule::context_time_slicing(), rule::default_stream(), rule::allocation_in_loop(),
       rule::small_copies(),    rule::pageable_copy(),        rule::event_chain(),    rule::host_sync(),
-      rule::hardware_queues(), rule::launch_bound(),         rule::host_bound()};
+      rule::hardware_queues(), rule::serial_enqueue(),       rule::launch_bound(),   rule::host_bound()};
   return rules;
 }
 

@@ -8,6 +8,9 @@ namespace gpudiag {
 
 Fields metrics_of(const Analysis& analysis);
 std::vector<Table> tables_of(const Analysis& analysis);
+/// For a report without a warning about skew.
+std::string skew_verdict(const Analysis& analysis);
+std::optional<std::string> missing_ranks(const Timeline& timeline);
 std::vector<Table> usage_tables(const Evidence& evidence);
 std::vector<Table> warmup_tables(const Analysis& analysis);
 /// None if the evidence says nothing of a start.

@@ -143,6 +143,16 @@ std::string verdict_of(const Analysis& analysis, const Report& report) {
                ? headline + " " + *start
                : *start;
   }
+  if (report.question == Question::skew && !analysis.loops.empty()) {
+    // The question is who is late, even where some other fix would save more.
+    for (const auto& finding : report.findings) {
+      if (finding.severity == Severity::warning && find_rule(finding.id)->family == Question::skew)
+        return finding.headline + gain_of(finding, analysis.main_loop()->phase);
+    }
+    return skew_verdict(analysis) + (first != nullptr && first->severity == Severity::warning
+                                         ? gain_of(*first, analysis.main_loop()->phase)
+                                         : "");
+  }
   if (auto comparison = compare_runs(evidence.logs); !comparison.empty() && analysis.loops.empty())
     return comparison;
   if (first != nullptr && first->severity == Severity::warning)

@@ -17,6 +17,7 @@ int ask(const Options& options, Question question) {
   }
   if (!of_machine) return analyze(options, question);
 
+  if (question == Question::skew) throw InputError("skew needs files, or a command after --.");
   if (!options.range.empty() || options.from || options.to)
     throw InputError("--range, --from and --to need a command or a file.");
   Outputs outputs(options);

@@ -65,16 +65,17 @@ void define(CLI::App& app, Options& options) {
       app.add_subcommand("warmup", "Why is the start slow? Of this machine, of -- COMMAND..., or of FILE...");
   auto* streams = app.add_subcommand(
       "streams", "Why don't my streams overlap? Of this machine, of -- COMMAND..., or of FILE...");
+  auto* skew = app.add_subcommand("skew", "Which GPU or rank is late? Of -- COMMAND..., or of FILE...");
   auto* usage = app.add_subcommand("usage", "Is the GPU used? Of this machine, of -- COMMAND..., or of FILE...");
   auto* run = app.add_subcommand("run", "Trace -- COMMAND... and ask every question");
   auto* analyze = app.add_subcommand("analyze", "Ask every question of recordings, traces and logs");
   app.add_subcommand("explain", "Explain a finding, or list them all")->add_option("ID", options.id)->type_name("");
   auto* demo = app.add_subcommand("demo", "Diagnose a built-in recording; needs no GPU");
 
-  for (auto* command : {warmup, streams, usage, run, analyze, demo}) add_report_options(*command, options);
-  for (auto* command : {warmup, streams, usage, run}) add_record_options(*command, options);
-  for (auto* command : {streams, usage, run}) add_window_options(*command, options);
-  for (auto* command : {warmup, streams, usage, analyze}) add_files(*command, options);
+  for (auto* command : {warmup, streams, skew, usage, run, analyze, demo}) add_report_options(*command, options);
+  for (auto* command : {warmup, streams, skew, usage, run}) add_record_options(*command, options);
+  for (auto* command : {streams, skew, usage, run}) add_window_options(*command, options);
+  for (auto* command : {warmup, streams, skew, usage, analyze}) add_files(*command, options);
   run->add_option("COMMAND", options.files, "The command and its arguments, after --")->type_name("");
   streams->add_option("--streams", options.probe.streams, "The number of streams that the probe's metrics are for")
       ->check(CLI::Range(1, 128))

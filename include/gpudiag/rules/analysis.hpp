@@ -5,6 +5,7 @@
 
 #include "gpudiag/model/report.hpp"
 #include "gpudiag/replay/phases.hpp"
+#include "gpudiag/rules/skew.hpp"
 #include "gpudiag/rules/waterfall.hpp"
 
 namespace gpudiag {
@@ -28,6 +29,7 @@ struct Loop {
   Phase phase;
   std::vector<DeviceUse> uses;  ///< The busiest GPU first.
   std::optional<double> replay_error;
+  std::optional<StepSkew> skew;
 };
 
 /// The evidence, with what many rules need worked out once.
@@ -40,7 +42,8 @@ struct Analysis {
   const Timeline& timeline;
   Trials trials;
   Workloads workloads;
-  std::vector<Loop> loops;        ///< Steady ones first, then by length.
+  std::vector<Loop> loops;  ///< Steady ones first, then by length.
+  std::optional<Arrivals> arrivals;
   std::vector<Waterfall> starts;  ///< One for each run that gpudiag recorded from its start.
   std::vector<Finding> findings;  ///< So far.
 

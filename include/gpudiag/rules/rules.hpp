@@ -36,6 +36,7 @@ ReplayRule host_sync();
 ReplayRule launch_blocking();
 ReplayRule launch_bound();
 ReplayRule pageable_copy();
+ReplayRule serial_enqueue();
 ReplayRule small_copies();
 
 std::optional<Finding> autotuning(const Analysis& analysis);
@@ -45,6 +46,7 @@ std::optional<Finding> command_failed(const Analysis& analysis);
 std::optional<Finding> context_creation(const Analysis& analysis);
 std::optional<Finding> copy_bound(const Analysis& analysis);
 std::optional<Finding> cpu_only_build(const Analysis& analysis);
+std::optional<Finding> device_dependency(const Analysis& analysis);
 std::optional<Finding> devices_hidden(const Analysis& analysis);
 std::optional<Finding> driver_mismatch(const Analysis& analysis);
 std::optional<Finding> driver_too_old(const Analysis& analysis);
@@ -58,6 +60,7 @@ std::optional<Finding> gpu_unused(const Analysis& analysis);
 std::optional<Finding> jit_cache_lost(const Analysis& analysis);
 std::optional<Finding> launch_blocking_in_probe(const Analysis& analysis);
 std::optional<Finding> launch_bound_in_log(const Analysis& analysis);
+std::optional<Finding> load_imbalance(const Analysis& analysis);
 std::optional<Finding> low_clocks(const Analysis& analysis);
 std::optional<Finding> memory_pressure(const Analysis& analysis);
 std::optional<Finding> module_loading(const Analysis& analysis);
@@ -68,6 +71,7 @@ std::optional<Finding> pageable_copy_outside_loop(const Analysis& analysis);
 std::optional<Finding> persistence_off(const Analysis& analysis);
 std::optional<Finding> ptx_jit(const Analysis& analysis);
 std::optional<Finding> single_stream(const Analysis& analysis);
+std::optional<Finding> straggler(const Analysis& analysis);
 std::optional<Finding> stub_driver(const Analysis& analysis);
 std::optional<Finding> throttled(const Analysis& analysis);
 
@@ -76,6 +80,8 @@ bool command_works_elsewhere(const Evidence& evidence);
 /// The runs of steps that `small-copies` would merge, and that `launch-bound` would make graphs.
 Steps small_copy_runs(const Scene& scene);
 Steps launch_runs(const Scene& scene);
+/// Whether those launches make another GPU wait, so that `serial-enqueue` is the more specific finding.
+bool feeds_gpus_in_turn(const Scene& scene);
 /// Whether this step's copy only fetches a result that is too small for its speed to matter.
 bool reads_a_scalar(const Scene& scene, Index step);
 /// The syncs that PyTorch makes as part of the copies among `steps`.

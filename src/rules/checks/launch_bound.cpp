@@ -18,6 +18,8 @@ bool launches_kernel(const Scene& scene, Index step) {
          scene.program.steps[step].wait != Wait::launch;
 }
 
+Steps select(const Scene& scene) { return feeds_gpus_in_turn(scene) ? Steps{} : launch_runs(scene); }
+
 void edit(const Scene& /*scene*/, const Steps& steps, Program& program) { make_graphs(program, steps); }
 
 Finding describe(const Scene& scene, const Steps& steps) {
@@ -72,7 +74,7 @@ Steps launch_runs(const Scene& scene) {
 }
 
 // With graphs the host also runs ahead and so hides its own long work, but that work is the cause of its idle time.
-ReplayRule launch_bound() { return {"launch-bound", 0, launch_runs, edit, describe, "host-bound"}; }
+ReplayRule launch_bound() { return {"launch-bound", 0, select, edit, describe, "host-bound"}; }
 
 std::optional<Finding> launch_bound_in_log(const Analysis& analysis) {
   const auto& runs = analysis.evidence.logs.trtexec;

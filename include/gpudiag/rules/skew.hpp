@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "gpudiag/replay/phases.hpp"
+
+namespace gpudiag {
+
+/// How far apart the GPUs of one process start and end their part of each step.
+struct StepSkew {
+  Time start{}, worst_start{};
+  Time end{}, worst_end{};
+  Index late_device = none;   ///< The one that most often starts last.
+  std::vector<Span> windows;  ///< From the first GPU's start to the last one's, in each step.
+};
+
+/// None unless some step has work on several GPUs.
+std::optional<StepSkew> step_skew(const Timeline& timeline, const Workloads& workloads, const Phase& phase);
+
+/// The ranks' arrivals at their collectives, on one clock.
+struct Arrivals {
+  struct Rank {
+    Index process = none;
+    int number = 0;
+    std::size_t times_last = 0;
+    Time delay{};          ///< Behind the median of the others, summed over the times that it came last.
+    Time extra_compute{};  ///< Its other kernels' time over the median rank's.
+  };
+  std::vector<Rank> ranks;
+  std::size_t collectives = 0;
+  Time span{};
+  Time uncertainty{};  ///< Of the clocks' alignment.
+};
+
+/// Matches collectives by their order. None unless several processes ran the same number of them.
+std::optional<Arrivals> match_collectives(const Timeline& timeline);
+
+}  // namespace gpudiag
