@@ -52,12 +52,13 @@ class TrtexecReader {
     const bool crash = (starts_with(line, "trtexec: ") && contains(line, "Assertion")) ||
                        starts_with(line, "Segmentation fault") || starts_with(line, "Aborted") ||
                        starts_with(line, "terminate called") || line == "Killed";
+    // A paste can lack the time and level before each line.
+    const bool bare_summary = (starts_with(line, "Throughput: ") && ends_with(line, " qps")) ||
+                              (ends_with(line, " ms") && contains(line, ": min = "));
     if (crash && open_ && !runs_.back().passed) {
       note_error(line);
       runs_.back().failed = true;
-    } else if (starts_with(line, "Throughput: ") && ends_with(line, " qps")) {
-      read_message(line);
-    } else if (ends_with(line, " ms") && contains(line, ": min = ")) {
+    } else if (bare_summary) {
       read_message(line);
     } else if (!contains(line, "[W] ") && !contains(line, "[V] ") && streams_named_in(line)) {
       streams_in_prose_ = streams_named_in(line);

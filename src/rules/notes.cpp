@@ -46,6 +46,11 @@ void note_trace(const Analysis& analysis, const Report& report, std::vector<std:
     return call.kind == CallKind::wait_event && !call.captured &&
            (call.record == none || timeline.calls[call.record].stream == none);
   };
+  const auto collective = [&](const Kernel& kernel) { return is_collective(timeline.strings[kernel.name]); };
+  if (any_finding(replayed) && std::any_of(timeline.kernels.begin(), timeline.kernels.end(), collective)) {
+    notes.emplace_back(
+        "Each saving is for one rank alone. The job gains it only if the rank that the others wait for does.");
+  }
   const auto migrates = [](const Operation& operation) {
     return is_transfer(operation.work) && operation.correlation == 0;
   };

@@ -83,7 +83,15 @@ bool Collector::attach() {
   return true;
 }
 
+void Collector::start_keeping() {
+  if (keep_from_ != UINT64_MAX) return;
+  std::uint64_t now = 0;
+  if (tracing_) cupti_.timestamp(&now);
+  keep_from_ = now;
+}
+
 void Collector::set_tracing(bool on) {
+  tracing_ = on;
   std::vector<std::string> enabled;
   for (const auto& activity : work_activities) {
     if (activity.kind == layout::jit_kind && cupti_.version < layout::cuda_11_8) continue;
@@ -143,7 +151,8 @@ void Collector::take_buffer(CUcontext context, std::uint32_t stream, std::uint8_
   if (buffer == nullptr) return;
   try {
     {
-      const ActivityTranslator translator{self.cupti_.version, self.runtime_calls_, self.driver_calls_};
+      const ActivityTranslator translator{self.cupti_.version, self.keep_from_, self.runtime_calls_,
+                                          self.driver_calls_};
       const std::lock_guard lock(self.sink_.mutex);
       for (CUpti_Activity* record = nullptr; self.cupti_.next_record(buffer, filled, &record) == CUPTI_SUCCESS;) {
         translator.write(*record, self.sink_.writer);
@@ -178,6 +187,7 @@ void Collector::on_callback(void* self, CUpti_CallbackDomain domain, CUpti_Callb
 void Collector::on_call(const CallTable::Entry& entry, bool driver, const CUpti_CallbackData& call) {
   // The driver calls behind a runtime call share its id.
   thread_local std::uint32_t last_correlation = 0;
+  if (keep_from_ == UINT64_MAX) return;
   if (call.callbackSite != CUPTI_API_ENTER) {
     if (const auto target = target_of(cupti_, entry, call)) sites_.note_target(*target);
   } else if (entry.kind == CallKind::create_context) {

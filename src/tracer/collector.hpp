@@ -20,6 +20,8 @@ class Collector {
   bool attach();
   /// Starts or stops recording the program's work.
   void set_tracing(bool on);
+  /// Until the first call of this, the program's work is traced but not written.
+  void start_keeping();
   /// Fetches the finished records; with `forced`, the unfinished too. The sink must not be locked.
   void flush(bool forced) const;
   /// Writes call sites and counters. The sink must be locked.
@@ -41,6 +43,8 @@ class Collector {
   CallTable driver_calls_;
   CallSites sites_;
   CUpti_SubscriberHandle subscriber_ = nullptr;
+  std::atomic<std::uint64_t> keep_from_{UINT64_MAX};  ///< On CUPTI's clock.
+  bool tracing_ = false;
   std::atomic<std::int64_t> dropped_{0};
   std::mutex buffers_mutex_;
   std::vector<std::uint8_t*> spare_buffers_;

@@ -117,8 +117,10 @@ void Session::attach_cupti() {
   }
   if (cupti) owned_collector_ = std::make_unique<Collector>(std::move(*cupti), sink_);
   if (owned_collector_ && owned_collector_->attach()) {
-    tracing_ = window_.contains(monotonic_now());
-    if (tracing_) owned_collector_->set_tracing(true);
+    // Calls that are enabled one by one after cuInit give no records, so a delay traces from the start and
+    // discards.
+    if (monotonic_now() >= window_.start) owned_collector_->start_keeping();
+    owned_collector_->set_tracing(true);
     collector_ = owned_collector_.get();
     std::atexit(finish_at_exit);  // Again, so that it runs before the handlers that CUPTI has just registered.
     flush_on_fatal_signals();
@@ -145,13 +147,6 @@ void Session::flush_now(Time patience) {
   poll_until(patience, [&] { return finished_ || flushes_ - before >= 2; });
 }
 
-void Session::follow_window(Time now) {
-  auto* collector = collector_.load();
-  if (collector == nullptr || tracing_ == window_.contains(now)) return;
-  tracing_ = !tracing_;
-  collector->set_tracing(tracing_);
-}
-
 void Session::flush(bool last) {
   const Time began = monotonic_now();
   auto* collector = collector_.load();
@@ -171,12 +166,13 @@ void Session::flush_until_finished() {
     for (bool last = false; !last; ++flushes_) {
       wait_on(wake_, flush_period);
       const Time now = monotonic_now();
-      follow_window(now);
+      if (auto* collector = collector_.load(); collector != nullptr && now >= window_.start)
+        collector->start_keeping();
       last = finishing_ || window_closed_ || now > window_.end;
       flush(last);
     }
     // The program may go on, so it gets its speed back.
-    if (!finishing_) follow_window(Time::min());
+    if (auto* collector = collector_.load(); collector != nullptr && !finishing_) collector->set_tracing(false);
   } catch (const std::exception&) {
     window_closed_ = true;  // The missing end block tells the reader.
   }

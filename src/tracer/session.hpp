@@ -32,7 +32,7 @@ class Session {
  private:
   explicit Session(const fs::path& folder);
   void flush_until_finished();
-  void follow_window(Time now);
+
   void flush(bool last);
 
   Sink sink_;
@@ -41,7 +41,7 @@ class Session {
   MappingLog mappings_;
   std::mutex attach_mutex_;
   bool attach_tried_ = false;
-  bool tracing_ = false;
+
   bool window_closed_ = false;  ///< Early, because the recording cannot be written.
   std::atomic<Collector*> collector_{nullptr};
   std::unique_ptr<Collector> owned_collector_;

@@ -68,6 +68,7 @@ class Tracer(Case):
         os.kill(int((self.folder / "pid").read_text()), signal.SIGKILL)
         self.assertTrue(report["capture"]["complete"])
         self.assertGreater(report["metrics"]["first_kernel_s"], 0.5)
+        self.assertIn("host-sync", ids(report))
 
     def test_nvtx_ranges_are_recorded(self):
         self.assertIn("steps", self.trace("exit", "--range", "loop")["metrics"])

@@ -13,7 +13,7 @@ namespace gpudiag {
 
 class DriverError : public std::runtime_error {
  public:
-  explicit DriverError(DriverFailure failure) : std::runtime_error(failure.message), cause(failure.cause) {}
+  explicit DriverError(const DriverFailure& failure) : std::runtime_error(failure.message), cause(failure.cause) {}
   DriverFailure::Cause cause;
 };
 
