@@ -28,7 +28,10 @@ Cells dmon_heading(std::string_view line) {
 
 /// A spreadsheet may have saved it with other separators, quotes and an empty last column.
 Cells csv_cells(std::string_view line) {
-  auto cells = split(line, contains(line, ";") ? ';' : contains(line, "\t") ? '\t' : ',');
+  const auto rarer = [&](char a, char b) {
+    return std::count(line.begin(), line.end(), a) < std::count(line.begin(), line.end(), b);
+  };
+  auto cells = split(line, std::max({',', ';', '\t'}, rarer));
   for (auto& cell : cells) {
     cell = trim(cell);
     if (cell.size() >= 2 && cell.front() == '"' && cell.back() == '"') cell = trim(cell.substr(1, cell.size() - 2));
