@@ -151,7 +151,7 @@ void link_timeline(Timeline& timeline, const std::vector<Assembler::Target>& tar
   std::vector<Index> operation_of(timeline.calls.size(), none);
   for (Index i = 0; i < rows(timeline.operations); ++i) {
     auto& operation = timeline.operations[i];
-    const Index process = timeline.contexts[timeline.streams[operation.stream].context].process;
+    const Index process = timeline.process_of(operation);
     operation.call = finder.find(process, operation.correlation);
     if (operation.call == none || operation_of[operation.call] != none) continue;
     operation_of[operation.call] = i;

@@ -67,9 +67,8 @@ class Dependencies {
     for (const auto& step : program_.steps) {
       const auto& call = timeline_.calls[step.call];
       if (step.task == none || call.kind != CallKind::launch) continue;
-      const auto& environment = timeline_.processes[timeline_.process_of(call)].environment;
-      if (const auto set = environment.find("CUDA_LAUNCH_BLOCKING"); set != environment.end())
-        return set->second == "1";
+      const auto& process = timeline_.processes[timeline_.process_of(call)];
+      if (const auto set = process.variable("CUDA_LAUNCH_BLOCKING")) return *set == "1";
       const auto& ran = program_.tasks[step.task].recorded;
       long_kernels += ran.length() > clock_slack ? 1 : 0;
       awaited +=

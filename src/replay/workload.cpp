@@ -63,18 +63,15 @@ Workloads::Workloads(const Timeline& timeline, std::optional<Span> window)
   find_chains(timeline);
   DisjointSets sharing(timeline.processes.size());
   std::vector<Index> device_owner(timeline.devices.size(), none);
-  const auto process_of = [&](const Operation& operation) {
-    return timeline.contexts[timeline.streams[operation.stream].context].process;
-  };
   for (Index i = rows(timeline.operations); i-- > 0;) {
     const auto& operation = timeline.operations[i];
     if (operation.call != none) next_operation_[i] = std::exchange(first_operation_[operation.call], i);
-    sharing.share(device_owner[timeline.device_of(operation.stream)], process_of(operation));
+    sharing.share(device_owner[timeline.device_of(operation.stream)], timeline.process_of(operation));
   }
 
   std::vector<Index> workload_of(timeline.processes.size(), none);
   for (Index i = 0; i < rows(timeline.operations); ++i) {
-    Index& workload = workload_of[sharing.find(process_of(timeline.operations[i]))];
+    Index& workload = workload_of[sharing.find(timeline.process_of(timeline.operations[i]))];
     if (workload == none) {
       workload = rows(workloads_);
       workloads_.emplace_back();

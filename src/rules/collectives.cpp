@@ -20,7 +20,7 @@ std::vector<RankWork> work_by_rank(const Timeline& timeline) {
   std::vector<RankWork> ranks(timeline.processes.size());
   for (const auto& operation : timeline.operations) {
     if (operation.kernel == none) continue;
-    const Index process = timeline.contexts[timeline.streams[operation.stream].context].process;
+    const Index process = timeline.process_of(operation);
     ranks[process].process = process;
     if (collective[operation.kernel]) ranks[process].collectives.push_back(operation);
     if (!collective[operation.kernel]) ranks[process].compute += operation.length();

@@ -34,8 +34,7 @@ std::optional<std::string> missing_ranks(const Timeline& timeline) {
     present.insert(*process.rank);
     size = std::max(size, *process.rank + 1.0);
     for (const char* name : {"WORLD_SIZE", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_NTASKS"}) {
-      if (process.environment.count(name) != 0)
-        size = std::max(size, whole_number(process.environment.at(name)).value_or(0));
+      size = std::max(size, whole_number(process.variable(name).value_or("")).value_or(0));
     }
   }
   std::vector<std::string> missing;

@@ -87,11 +87,16 @@ void read_power_mode(Machine& machine, std::map<std::string, std::string>& facts
 
 }  // namespace
 
+bool is_jetson() {
+  return starts_with(text_of(system_path("/etc/nv_tegra_release")), "# R") ||
+         contains(text_of(system_path("/proc/device-tree/compatible")), "nvidia,tegra");
+}
+
 void read_jetson(Machine& machine, std::map<std::string, std::string>& facts) {
+  machine.jetson = is_jetson();
+  if (!machine.jetson) return;
   const auto release = text_of(system_path("/etc/nv_tegra_release"));
   const auto compatible = text_of(system_path("/proc/device-tree/compatible"));
-  machine.jetson = starts_with(release, "# R") || contains(compatible, "nvidia,tegra");
-  if (!machine.jetson) return;
   for (const char* path : {"/proc/device-tree/model", "/sys/firmware/devicetree/base/model"}) {
     if (const auto model = text_of(system_path(path)); !model.empty()) facts["board"] = trim(split(model, '\0')[0]);
   }

@@ -13,7 +13,9 @@ namespace gpudiag {
 
 fs::path system_path(const std::string& path) { return environment("GPUDIAG_SYSROOT") + path; }
 
-std::map<std::string, std::string> machine_facts() {
+namespace {
+
+std::map<std::string, std::string> read_facts(Machine& machine) {
   std::map<std::string, std::string> facts;
   utsname system{};
   if (uname(&system) == 0) facts["architecture"] = system.machine;
@@ -25,15 +27,20 @@ std::map<std::string, std::string> machine_facts() {
   }
   const auto release = read_file(system_path("/etc/os-release")).value_or("");
   if (const auto name = after(release, "PRETTY_NAME=\"")) facts["os"] = split(*name, '"')[0];
-  Machine unused;
-  read_jetson(unused, facts);
+  read_jetson(machine, facts);
   return facts;
+}
+
+}  // namespace
+
+std::map<std::string, std::string> machine_facts() {
+  Machine unused;
+  return read_facts(unused);
 }
 
 void read_machine(Evidence& evidence) {
   auto& machine = evidence.machine.emplace();
-  evidence.system = machine_facts();
-  read_jetson(machine, evidence.system);
+  evidence.system = read_facts(machine);
   const auto user = sudo_user();
   machine.root = geteuid() == 0;
   machine.under_sudo = user.has_value();

@@ -30,11 +30,8 @@ std::optional<std::size_t> gpus_on_the_bus() {
 
 Plumbing inspect_plumbing() {
   using Cause = DriverFailure::Cause;
-  Machine machine;
-  std::map<std::string, std::string> unused;
-  read_jetson(machine, unused);
   // Neither has the desktop driver's module and nodes.
-  if (machine.jetson) return {{{"platform", "Jetson"}}, std::nullopt};
+  if (is_jetson()) return {{{"platform", "Jetson"}}, std::nullopt};
   if (exists("/dev/dxg")) return {{{"platform", "WSL, which uses the Windows driver"}}, std::nullopt};
 
   const auto gpus = gpus_on_the_bus();

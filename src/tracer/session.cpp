@@ -117,8 +117,7 @@ void Session::attach_cupti() {
   }
   if (cupti) owned_collector_ = std::make_unique<Collector>(std::move(*cupti), sink_);
   if (owned_collector_ && owned_collector_->attach()) {
-    // Calls that are enabled one by one after cuInit give no records, so a delay traces from the start and
-    // discards.
+    // Enabled later, from the flushing thread, calls give no records. So a delay traces from here and discards.
     if (monotonic_now() >= window_.start) owned_collector_->start_keeping();
     owned_collector_->set_tracing(true);
     collector_ = owned_collector_.get();

@@ -43,6 +43,11 @@ struct Process {
 
   std::map<std::string, std::string> environment;
   bool pytorch = false;
+
+  std::optional<std::string> variable(const std::string& name) const {
+    const auto found = environment.find(name);
+    return found != environment.end() ? std::optional(found->second) : std::nullopt;
+  }
 };
 
 struct Thread {
@@ -165,6 +170,7 @@ struct Timeline {
 
   Index device_of(Index stream) const { return contexts[streams[stream].context].device; }
   Index process_of(const Call& call) const { return threads[call.thread].process; }
+  Index process_of(const Operation& operation) const { return contexts[streams[operation.stream].context].process; }
   const std::string& kernel_name(const Operation& operation) const {
     return strings[operation.kernel == none ? 0 : kernels[operation.kernel].name];
   }

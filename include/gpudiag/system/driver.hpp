@@ -62,7 +62,6 @@ class Driver {
   Entry<Handle*, const void*> load_module{library_, "cuModuleLoadData"};
   Entry<Handle*, Handle, const char*> module_function{library_, "cuModuleGetFunction"};
   Entry<Handle*, unsigned> create_stream{library_, "cuStreamCreate"};
-  Entry<Handle> synchronize_stream{library_, "cuStreamSynchronize"};
   Entry<Address*, std::size_t> allocate{library_, "cuMemAlloc_v2"};
   Entry<void**, std::size_t> allocate_pinned{library_, "cuMemAllocHost_v2"};
   Entry<Address, const void*, std::size_t, Handle> upload{library_, "cuMemcpyHtoDAsync_v2"};

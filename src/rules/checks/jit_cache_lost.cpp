@@ -7,8 +7,7 @@ namespace {
 /// What is wrong with the cache, and its remedy.
 std::optional<std::pair<std::string, std::string>> flaw_of(const Evidence& evidence) {
   for (const auto& process : evidence.timeline.processes) {
-    const auto set = process.environment.find("CUDA_CACHE_DISABLE");
-    if (set != process.environment.end() && set->second == "1") return {{"CUDA_CACHE_DISABLE is 1", "Unset it."}};
+    if (process.variable("CUDA_CACHE_DISABLE") == "1") return {{"CUDA_CACHE_DISABLE is 1", "Unset it."}};
   }
   if (!evidence.machine) return std::nullopt;
   const auto& cache = evidence.machine->jit_cache;

@@ -9,8 +9,7 @@ std::optional<Finding> module_loading(const Analysis& analysis) {
   if (run == nullptr) return std::nullopt;
   const auto& processes = analysis.timeline.processes;
   const bool eager = std::any_of(processes.begin(), processes.end(), [](const Process& process) {
-    const auto mode = process.environment.find("CUDA_MODULE_LOADING");
-    return mode != process.environment.end() && mode->second == "EAGER";
+    return process.variable("CUDA_MODULE_LOADING") == "EAGER";
   });
   return start_up_finding(eager ? Severity::warning : Severity::info, *run, Part::module_loading,
                           "Loading GPU code",

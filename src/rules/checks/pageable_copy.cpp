@@ -130,7 +130,7 @@ std::optional<Finding> pageable_copy_outside_loop(const Analysis& analysis) {
       continue;
     pageable += operation.length();
     bytes += static_cast<double>(operation.bytes);
-    pytorch |= timeline.processes[timeline.contexts[timeline.streams[operation.stream].context].process].pytorch;
+    pytorch |= timeline.processes[timeline.process_of(operation)].pytorch;
   }
   if (fraction(pageable, all) < least_share || pageable < 50ms) return std::nullopt;
   auto finding = make_finding(
