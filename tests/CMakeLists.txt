@@ -10,20 +10,7 @@ target_compile_options(unit_tests PRIVATE -O0)
 target_link_libraries(unit_tests PRIVATE gpudiag_library ${GMOCK} GTest::GTest GTest::Main)
 add_test(NAME unit COMMAND unit_tests)
 
-# Doubles of the driver and of CUPTI, and a program that uses them as a CUDA program uses the real ones.
-add_library(double_driver SHARED doubles/driver.cpp)
-set_target_properties(double_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY doubles
-                                               CXX_VISIBILITY_PRESET default)
-if(TARGET cupti_headers)
-  add_library(double_cupti SHARED doubles/cupti.cpp)
-  target_link_libraries(double_cupti PRIVATE cupti_headers Threads::Threads ${CMAKE_DL_LIBS})
-  set_target_properties(double_cupti PROPERTIES OUTPUT_NAME cupti SOVERSION 13 LIBRARY_OUTPUT_DIRECTORY doubles
-                                                CXX_VISIBILITY_PRESET default)
-  add_executable(double_program doubles/program.cpp)
-  target_compile_options(double_program PRIVATE -g -fno-optimize-sibling-calls)
-  target_link_libraries(double_program PRIVATE double_cupti cupti_headers ${CMAKE_DL_LIBS})
-  set_target_properties(double_program PROPERTIES RUNTIME_OUTPUT_DIRECTORY doubles)
-endif()
+add_subdirectory(doubles)
 
 file(GLOB scripts CONFIGURE_DEPENDS cli/test_*.py)
 foreach(script ${scripts})

@@ -3,7 +3,10 @@
 #include <fcntl.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
+#include <functional>
+#include <future>
 
 #include "gpudiag/import/input.hpp"
 #include "gpudiag/import/logs.hpp"
@@ -104,10 +107,12 @@ void import_text(Input& raw, const Origin& origin, Assembler& assembler) {
 }
 
 void import_input(Input& input, const Origin& origin, Assembler& assembler) {
+  static std::mutex one_child_at_a_time;
   const auto head = input.peek(sniff_bytes);
   if (starts_with(head, "SQLite format 3")) {
     with_file(input, origin, "export.sqlite", [&](const fs::path& path) { import_nsys_sqlite(path, assembler); });
   } else if (starts_with(head, "NVIDIA Tegra Profiler Report")) {
+    const std::lock_guard lock(one_child_at_a_time);
     with_file(input, origin, "report.nsys-rep",
               [&](const fs::path& path) { import_nsys_report(path, origin.name, assembler); });
   } else if (contains(head, wire::sync_marker)) {  // Not only at the start: the first block may be the damaged one.
@@ -146,7 +151,7 @@ bool import_file(const std::string& path, bool may_pass_over, Assembler& assembl
   }
 }
 
-void import_folder(const std::string& folder, Assembler& assembler) {
+std::vector<std::string> files_in(const std::string& folder) {
   std::vector<fs::path> files;
   std::error_code error;
   for (const auto& entry : fs::directory_iterator(folder, error)) {
@@ -156,14 +161,20 @@ void import_folder(const std::string& folder, Assembler& assembler) {
   }
   if (error) throw InputError(format("cannot read the folder {}: {}.", folder, error.message()));
   std::sort(files.begin(), files.end());
-  bool any = false;
+  std::vector<std::string> chosen;
   for (const auto& file : files) {
     // A report and its export are one run, and must not count twice.
     const bool exported =
         (file.extension() == ".nsys-rep" || file.extension() == ".qdrep") &&
         std::binary_search(files.begin(), files.end(), fs::path(file).replace_extension(".sqlite"));
-    if (!exported) any |= import_file(file, true, assembler);
+    if (!exported) chosen.push_back(file);
   }
+  return chosen;
+}
+
+void import_folder(const std::string& folder, Assembler& assembler) {
+  bool any = false;
+  for (const auto& file : files_in(folder)) any |= import_file(file, true, assembler);
   if (!any) throw InputError(format("the folder {} holds no trace or log. {}", folder, formats_read));
 }
 
@@ -182,6 +193,35 @@ Evidence import_files(const std::vector<std::string>& paths, std::size_t max_eve
   }
   assembler.finish();
   return evidence;
+}
+
+bool import_each(const std::vector<std::string>& paths, std::size_t max_events,
+                 const std::function<void(std::size_t, Evidence&)>& use) {
+  std::vector<std::pair<std::string, bool>> files;  // With whether it may be passed over.
+  for (const auto& path : paths) {
+    std::error_code ignored;
+    if (path == "-" || (!fs::is_directory(path, ignored) && !fs::is_regular_file(path, ignored))) return false;
+    for (const auto& file : fs::is_directory(path, ignored) ? files_in(path) : std::vector{path})
+      files.emplace_back(file, file != path);
+  }
+  if (files.size() < 2) return false;
+  // Each thread holds one rank's whole trace.
+  constexpr unsigned most_threads = 8;
+  std::atomic<std::size_t> next{0};
+  std::vector<std::future<void>> threads;
+  while (threads.size() < std::clamp(std::thread::hardware_concurrency(), 1U, most_threads)) {
+    threads.push_back(std::async(std::launch::async, [&] {
+      for (std::size_t i = 0; (i = next++) < files.size();) {
+        Evidence evidence;
+        Assembler assembler(evidence, max_events);
+        import_file(files[i].first, files[i].second, assembler);
+        assembler.finish();
+        use(i, evidence);
+      }
+    }));
+  }
+  for (auto& thread : threads) thread.get();
+  return true;
 }
 
 Evidence import_bytes(std::string bytes, std::size_t max_events) {

@@ -10,10 +10,6 @@
 #include "gpudiag/support/text.hpp"
 
 namespace gpudiag {
-namespace {
-
-/// The one on PATH, then those in NVIDIA's own folders, newest first. Only an nsys as new as a report can export
-/// it.
 std::vector<std::string> find_nsys() {
   std::vector<std::string> found;
   const auto path = environment("PATH");
@@ -31,10 +27,8 @@ std::vector<std::string> find_nsys() {
   return found;
 }
 
-}  // namespace
-
 void import_nsys_report(const fs::path& path, const std::string& name, Assembler& assembler) {
-  const auto programs = find_nsys();
+  const auto programs = find_nsys();  // Only one as new as the report can export it.
   for (const auto& nsys : programs) {
     const TemporaryFolder folder;  // A failed export leaves a broken file behind.
     const auto report = folder.path() / (path.extension() == ".qdrep" ? "report.qdrep" : "report.nsys-rep");

@@ -1,7 +1,7 @@
 #include <utility>
 
 #include "gpudiag/import/logs.hpp"
-#include "gpudiag/record/identity.hpp"
+#include "gpudiag/support/secrets.hpp"
 #include "gpudiag/support/text.hpp"
 
 namespace gpudiag {

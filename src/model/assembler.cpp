@@ -94,10 +94,10 @@ void Assembler::add(const Range& range) {
   if (admit(range)) timeline_.ranges.push_back(range);
 }
 
-void Assembler::note_gap(const std::string& what, const std::string& remedy) {
+void Assembler::note_gap(const std::string& what, const std::string& remedy, CaptureGap::Cause cause) {
   auto& gaps = evidence_.capture.gaps;
   const auto same = [&](const CaptureGap& gap) { return gap.what == what; };
-  if (std::none_of(gaps.begin(), gaps.end(), same)) gaps.push_back({what, remedy});
+  if (std::none_of(gaps.begin(), gaps.end(), same)) gaps.push_back({what, remedy, cause});
 }
 
 void Assembler::note_format(const std::string& format) {

@@ -161,6 +161,10 @@ void link_timeline(Timeline& timeline, const std::vector<Assembler::Target>& tar
   mark_captured_calls(timeline, operation_of);
   link_sites(timeline, finder, samples);
   if (!samples.empty()) spread_sites(timeline, operation_of);
+  for (auto& kernel : timeline.unfinished) {
+    kernel.launch = finder.find(kernel.process, kernel.correlation);
+    if (kernel.launch != none) kernel.site = timeline.calls[kernel.launch].site;
+  }
 }
 
 }  // namespace gpudiag

@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <functional>
 
 #include "gpudiag/record/identity.hpp"
 #include "gpudiag/support/embedded.hpp"
 #include "gpudiag/support/error.hpp"
 #include "gpudiag/support/format.hpp"
 #include "gpudiag/support/statistics.hpp"
+#include "gpudiag/system/nvml.hpp"
 
 namespace gpudiag {
 namespace {
@@ -76,9 +78,26 @@ std::vector<int> chosen_devices(const Driver& driver, std::vector<int> asked) {
     if (ordinal >= count)
       throw InputError(format("--devices: there is no GPU {}. CUDA sees {}, counted from 0.", ordinal, count));
   }
+  std::sort(asked.begin(), asked.end());
+  asked.erase(std::unique(asked.begin(), asked.end()), asked.end());
   if (!asked.empty()) return asked;
   for (int ordinal = 0; ordinal < count; ++ordinal) asked.push_back(ordinal);
   return asked;
+}
+
+std::vector<Device> free_devices(const Driver& driver, const std::vector<int>& asked, bool force,
+                                 std::vector<std::string>& skipped) {
+  std::vector<Device> devices;
+  for (const int ordinal : chosen_devices(driver, asked)) {
+    const auto listed = force ? std::vector<ProcessOnGpu>() : processes_on(driver.bus_id(ordinal));
+    const auto others = static_cast<std::size_t>(
+        std::count_if(listed.begin(), listed.end(), [](const auto& one) { return one.computes; }));
+    if (others == 0) devices.push_back(driver.describe(ordinal));
+    if (others != 0)
+      skipped.push_back(
+          format("GPU {} was left alone, as it is in use by {}.", ordinal, counted(others, "other process")));
+  }
+  return devices;
 }
 
 Time Bench::time(const std::function<void()>& enqueue) const {

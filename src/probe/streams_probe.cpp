@@ -1,13 +1,12 @@
 
 #include <algorithm>
 
-#include "gpudiag/probe/isolated.hpp"
 #include "gpudiag/probe/probe.hpp"
 #include "gpudiag/record/identity.hpp"
 #include "gpudiag/support/error.hpp"
 #include "gpudiag/support/format.hpp"
+#include "gpudiag/system/isolated.hpp"
 #include "gpudiag/system/machine.hpp"
-#include "gpudiag/system/nvml.hpp"
 #include "messages.hpp"
 #include "streams_measurement.hpp"
 
@@ -22,16 +21,7 @@ constexpr Time hang_limit = 60s;
 std::string measure_all(const ProbeOptions& options) {
   const Driver driver;
   StreamsProbe probe{options.streams, environment("CUDA_LAUNCH_BLOCKING") == "1", {}, {}};
-  std::vector<Device> devices;
-  for (const int ordinal : chosen_devices(driver, options.devices)) {
-    const auto listed = options.force ? std::vector<ProcessOnGpu>() : processes_on(driver.bus_id(ordinal));
-    const auto others = static_cast<std::size_t>(
-        std::count_if(listed.begin(), listed.end(), [](const auto& one) { return one.computes; }));
-    if (others == 0) devices.push_back(driver.describe(ordinal));
-    if (others != 0)
-      probe.skipped.push_back(
-          format("GPU {} was left alone, as it is in use by {}.", ordinal, counted(others, "other process")));
-  }
+  const auto devices = free_devices(driver, options.devices, options.force, probe.skipped);
   for (const auto& device : devices) {
     probe.gpus.push_back(measure_streams(driver, device, options.streams,
                                          monotonic_now() + time_for_repeats / static_cast<int>(devices.size())));

@@ -1,6 +1,7 @@
 #include <dlfcn.h>
 
 #include <array>
+#include <functional>
 
 #include "gpudiag/support/format.hpp"
 #include "warmup_stages.hpp"

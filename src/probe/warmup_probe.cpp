@@ -1,6 +1,6 @@
-#include "gpudiag/probe/isolated.hpp"
 #include "gpudiag/support/error.hpp"
 #include "gpudiag/support/format.hpp"
+#include "gpudiag/system/isolated.hpp"
 #include "gpudiag/system/machine.hpp"
 #include "gpudiag/system/nvml.hpp"
 #include "gpudiag/system/user.hpp"

@@ -2,6 +2,8 @@
 
 #include <dlfcn.h>
 
+#include <functional>
+
 #include "gpudiag/probe/bench.hpp"
 #include "gpudiag/record/identity.hpp"
 #include "gpudiag/support/embedded.hpp"

@@ -1,5 +1,6 @@
 #include <zstd.h>
 
+#include <functional>
 #include <optional>
 
 #include "gpudiag/record/block.hpp"
@@ -71,9 +72,10 @@ bool Block::for_each(const std::function<void(const Entry&)>& visit, int only_ty
   return true;
 }
 
-std::size_t for_each_block(std::string_view bytes, const std::function<void(const Block&)>& visit) {
+std::size_t for_each_block(std::string_view bytes, const std::function<void(const Block&)>& visit,
+                           const bool* enough) {
   std::size_t damaged = 0;
-  while (!bytes.empty()) {
+  while (!bytes.empty() && (enough == nullptr || !*enough)) {
     if (const auto block = block_at(bytes)) {
       visit(*block);
       bytes.remove_prefix(sizeof(BlockHeader) + block->header().stored_bytes);

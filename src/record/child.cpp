@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/prctl.h>
+#include <sys/ptrace.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -11,44 +12,14 @@
 #include "gpudiag/record/identity.hpp"
 #include "gpudiag/support/error.hpp"
 #include "gpudiag/support/files.hpp"
+#include "gpudiag/support/secrets.hpp"
 #include "gpudiag/system/procfs.hpp"
+#include "held_signals.hpp"
 
 namespace gpudiag {
 namespace {
 
 constexpr Time time_to_obey_sigterm = 5s;
-
-/// Holds back the signals that concern the child, so that one loop can wait for all of them.
-class HeldSignals {
- public:
-  HeldSignals() : child_handler_(std::signal(SIGCHLD, SIG_DFL)) {
-    sigemptyset(&held_);
-    for (const int signal : {SIGCHLD, SIGINT, SIGQUIT, SIGTERM, SIGHUP}) sigaddset(&held_, signal);
-    sigprocmask(SIG_BLOCK, &held_, &before_);
-  }
-  HeldSignals(const HeldSignals&) = delete;
-  HeldSignals& operator=(const HeldSignals&) = delete;
-  ~HeldSignals() {
-    while (wait(0ns)) {
-    }  // One that ended the child must not end us too, before the report.
-    restore();
-  }
-
-  void restore() const {
-    std::signal(SIGCHLD, child_handler_);
-    sigprocmask(SIG_SETMASK, &before_, nullptr);
-  }
-  std::optional<siginfo_t> wait(Time limit) const {
-    siginfo_t info{};
-    const timespec patience{limit / 1s, (limit % 1s).count()};
-    return sigtimedwait(&held_, &info, &patience) > 0 ? std::optional(info) : std::nullopt;
-  }
-
- private:
-  sighandler_t child_handler_;
-  sigset_t held_{};
-  sigset_t before_{};
-};
 
 pid_t start(const ChildOptions& options, const HeldSignals& signals) {
   auto arguments = options.arguments;
@@ -66,6 +37,8 @@ pid_t start(const ChildOptions& options, const HeldSignals& signals) {
     signals.restore();
     for (const auto& [name, value] : options.environment) setenv(name.c_str(), value.c_str(), 1);
     if (options.output >= 0) dup2(options.output, STDOUT_FILENO);
+    if (options.errors >= 0) dup2(options.errors, STDERR_FILENO);
+    if (options.follower != nullptr) Follower::invite();
     if (!options.user || become(*options.user)) execvp(argv[0], argv.data());
     error = errno;
     write_all(report.get(), {reinterpret_cast<const char*>(&error), sizeof error});
@@ -86,20 +59,26 @@ std::size_t signal_descendants(int signal) {
   return alive;
 }
 
-bool reap(pid_t child, CommandRun& run) {
+bool reap(pid_t child, CommandRun& run, Follower* follower) {
   int status = 0;
-  for (pid_t ended = 0; (ended = waitpid(-1, &status, WNOHANG)) > 0;) {
+  for (pid_t ended = 0; (ended = waitpid(-1, &status, WNOHANG | __WALL)) > 0;) {
+    if (follower != nullptr) follower->note(ended, status);
+    // Left over from a run that was followed.
+    if (follower == nullptr && WIFSTOPPED(status))
+      ptrace(PTRACE_DETACH, ended, nullptr, long{WSTOPSIG(status) == SIGTRAP ? 0 : WSTOPSIG(status)});
     if (ended == child && WIFSIGNALED(status)) run.signal = WTERMSIG(status);
     if (ended == child && WIFEXITED(status)) run.exit_status = WEXITSTATUS(status);
   }
   return run.signal || run.exit_status;
 }
 
-void end_descendants(pid_t child, CommandRun& run, const HeldSignals& signals) {
+void end_descendants(pid_t child, CommandRun& run, const HeldSignals& signals, const ChildOptions& options) {
+  if (options.before_ending) options.before_ending();
   for (const int signal : {SIGTERM, SIGKILL}) {
     signal_descendants(signal);
     const Time limit = monotonic_now() + time_to_obey_sigterm;
-    while ((!reap(child, run) || signal_descendants(0) > 0) && monotonic_now() < limit) signals.wait(20ms);
+    while ((!reap(child, run, options.follower) || signal_descendants(0) > 0) && monotonic_now() < limit)
+      signals.wait(20ms);
   }
 }
 
@@ -113,11 +92,11 @@ CommandRun run_child(const ChildOptions& options) {
   const Time limit = std::min(options.timeout.value_or(Time::max()), options.leave_after.value_or(Time::max()));
   CommandRun run;
   run.arguments = mask_secrets(options.arguments);
-  for (Time next_tick = options.tick; !reap(child, run);) {
+  for (Time next_tick = options.tick; !reap(child, run, options.follower);) {
     const Time elapsed = monotonic_now() - started;
     if (elapsed >= limit) {
       run.timed_out = limit == options.timeout;
-      if (run.timed_out) end_descendants(child, run, signals);
+      if (run.timed_out) end_descendants(child, run, signals, options);
       break;
     }
     if (elapsed >= next_tick) {

@@ -22,6 +22,19 @@ Time clock_now(clockid_t clock) {
 
 Time monotonic_now() { return clock_now(CLOCK_MONOTONIC); }
 
+std::string host_name() {
+  utsname system{};
+  uname(&system);
+  return system.nodename;
+}
+
+std::optional<std::string> own_rank() {
+  for (const char* name : {"RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"}) {
+    if (whole_number(environment(name))) return environment(name);
+  }
+  return std::nullopt;
+}
+
 void write_identity(wire::BlockWriter& writer) {
   utsname system{};
   uname(&system);
@@ -38,11 +51,7 @@ void write_identity(wire::BlockWriter& writer) {
 }
 
 void write_environment(wire::BlockWriter& writer) {
-  for (const char* name : {"RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"}) {
-    if (environment(name).empty()) continue;
-    writer.fact("rank", environment(name));
-    break;
-  }
+  if (const auto rank = own_rank()) writer.fact("rank", *rank);
   for (const char* name : {"CUDA_VISIBLE_DEVICES",
                            "CUDA_DEVICE_ORDER",
                            "CUDA_LAUNCH_BLOCKING",

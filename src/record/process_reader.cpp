@@ -12,12 +12,6 @@ using wire::Number;
 /// Clock readings that differ by more than this mean that the wall clock was set.
 constexpr Number clock_step = Time(1ms).count();
 
-/// Keeps sums of a damaged file's numbers inside 64 bits; the assembler then refuses the record.
-Number bounded(Number value) {
-  constexpr Number farthest = Number{1} << 61;
-  return std::clamp(value, -farthest, farthest - 1);
-}
-
 std::uint64_t product(Number x, Number y, Number z) {
   return static_cast<std::uint64_t>(x) * static_cast<std::uint64_t>(y) * static_cast<std::uint64_t>(z);
 }
@@ -50,7 +44,7 @@ Operation operation_of(Work work, Number bytes = 0) {
 
 }  // namespace
 
-ProcessReader::ProcessReader(const WriterState& writer, const Symbols& symbols, Time origin, Assembler& assembler)
+ProcessReader::ProcessReader(WriterState& writer, const Symbols& symbols, Time origin, Assembler& assembler)
     : writer_(writer), symbols_(symbols), origin_(origin), assembler_(assembler), input_(assembler.new_input()) {
   if (const auto started = writer.number("command_started")) {
     auto& first = assembler.timeline().started;
@@ -113,7 +107,16 @@ void ProcessReader::read(const wire::Block& block) {
 
 void ProcessReader::add(const wire::Placement& at, Operation operation) {
   if (at.start == 0) {
-    ++untimed_;
+    auto& timeline = assembler_.timeline();
+    constexpr std::size_t most_kept = 4096;
+    if (untimed_++ < most_kept && operation.kernel != none) {
+      timeline.unfinished.push_back({timeline.kernels[operation.kernel].name,
+                                     process(),
+                                     static_cast<std::uint32_t>(at.correlation),
+                                     none,
+                                     none,
+                                     {}});
+    }
     return;
   }
   static_cast<Span&>(operation) = cupti_span(at.start, at.duration);
@@ -145,30 +148,11 @@ void ProcessReader::read_copy(const wire::Copy& copy) {
   add(copy.at, operation);
 }
 
-void ProcessReader::read_frame(const wire::Block::Entry& entry) {
-  const auto frame = entry.as<wire::Frame>();
-  if (sites_.count(frame.stack) != 0) return;
-  auto& stack = stacks_[frame.stack];
-  if (frame.address == 0) {
-    stack.push_back({{std::string(entry.text(frame.function)), std::string(entry.text(frame.file)),
-                      static_cast<int>(frame.line)},
-                     "",
-                     true});
-  } else if (const auto* file = writer_.files.find(frame.address)) {
-    const auto symbol = symbols_.find({file->path, file->local(frame.address)});
-    for (const auto& site : symbol != symbols_.end() ? symbol->second : std::vector<Site>(1))
-      stack.push_back({site, file->path, false});
-  }
-}
-
-void ProcessReader::read_site(const wire::Site& site) {
-  const auto [known, added] = sites_.try_emplace(site.stack, none, "");
-  auto& [row, library] = known->second;
-  if (const auto chosen = added ? choose_site(stacks_[site.stack]) : std::nullopt) row = assembler_.site(*chosen);
-  if (added) library = calling_library(stacks_[site.stack]);
-  const auto taken = boot_span(site.start, site.duration);
-  add_set_up(taken, SetUp::Kind::caller, library);
-  assembler_.add(Assembler::SiteSample{process(), static_cast<std::uint32_t>(site.correlation), row, taken});
+void ProcessReader::read_allocation(const wire::Allocation& block) {
+  if (block.memory != wire::device_memory && block.memory != wire::array_memory) return;
+  allocated_ = std::max<Number>(0, bounded(allocated_ + (block.released != 0 ? -1 : 1) * bounded(block.bytes)));
+  auto& peak = assembler_.timeline().processes[process()].peak_memory;
+  peak = std::max(peak, static_cast<std::uint64_t>(allocated_));
 }
 
 void ProcessReader::read_device(const wire::Block::Entry& entry) {
@@ -244,12 +228,8 @@ void ProcessReader::read_resource(const wire::Block::Entry& entry) {
     if (context >= 0) target.stream = assembler_.stream(assembler_.context(process(), context), given.stream);
     if (given.event >= 0) target.event = given.event;
     assembler_.add(target);
-  } else if (entry.type == wire::Sample::type) {
-    const auto sample = entry.as<wire::Sample>();
-    timeline.samples.push_back({boot_span(sample.time, 0).start, sample.pid, Time(bounded(sample.cpu_time)),
-                                static_cast<std::uint64_t>(sample.bytes_read),
-                                static_cast<std::int32_t>(sample.major_faults),
-                                timeline.strings.intern(entry.text(sample.name)), static_cast<char>(sample.state)});
+  } else if (entry.type == wire::Allocation::type) {
+    read_allocation(entry.as<wire::Allocation>());
   } else if (entry.type > wire::last_type) {
     assembler_.skip("records of an unknown type");
   } else {
@@ -264,6 +244,7 @@ void ProcessReader::read(const wire::Block::Entry& entry) {
       const auto [named, added] = block_calls_.try_emplace(given.name);
       if (added) named->second = assembler_.call_named(entry.text(given.name));
       Call call = named->second;
+      writer_.launch_calls += call.kind == CallKind::launch ? 1 : 0;
       static_cast<Span&>(call) = cupti_span(given.start, given.duration);
       call.thread = assembler_.thread(process(), given.thread);
       call.correlation = static_cast<std::uint32_t>(given.correlation);
@@ -282,7 +263,13 @@ void ProcessReader::read(const wire::Block::Entry& entry) {
       return add(entry.as<wire::Fill>().at, operation_of(Work::fill, entry.as<wire::Fill>().bytes));
     case wire::Graph::type: return add(entry.as<wire::Graph>().at, operation_of(Work::graph));
     case wire::Frame::type: return read_frame(entry);
-    case wire::Site::type: return read_site(entry.as<wire::Site>());
+    case wire::Site::type:
+    case wire::GapSample::type:
+    case wire::UnfinishedCall::type: return read_with_stack(entry);
+    case wire::Sample::type:
+    case wire::GpuReading::type:
+    case wire::GpuUser::type:
+    case wire::Quota::type: return read_observation(entry);
     case wire::Device::type: return read_device(entry);
     default: return read_resource(entry);
   }

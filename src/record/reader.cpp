@@ -1,5 +1,6 @@
 #include "gpudiag/record/reader.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "gpudiag/support/error.hpp"
@@ -64,7 +65,12 @@ void read_recording(std::string_view bytes, Assembler& assembler) {
     throw InputError("it begins like a gpudiag recording, but it is cut short or damaged: no block can be read.");
 
   auto& capture = assembler.evidence().capture;
-  capture.has_trace = capture.own_tracer = true;
+  const auto with_role = [&](const char* role) -> const WriterState* {
+    const auto found = std::find_if(writers.begin(), writers.end(),
+                                    [&](const auto& one) { return one.second.fact("role") == role; });
+    return found != writers.end() ? &found->second : nullptr;
+  };
+  if (with_role("watcher") == nullptr) capture.has_trace = capture.own_tracer = true;
   assembler.note_format("gpudiag recording");
   if (damaged + malformed > 0) {
     assembler.skip("damaged blocks", damaged + malformed);
@@ -76,14 +82,14 @@ void read_recording(std::string_view bytes, Assembler& assembler) {
   std::map<std::string, Time> origins;
   for (const auto& [id, writer] : writers) origin_of(writer, origins);
   std::map<std::uint64_t, ProcessReader> readers;
-  for (const auto& [id, writer] : writers) {
-    report_writer(writer, writers, assembler);
+  for (auto& [id, writer] : writers)
     readers.try_emplace(id, writer, symbols, origin_of(writer, origins), assembler);
-  }
   wire::for_each_block(bytes, [&](const wire::Block& block) {
     if (is_known(block)) readers.at(block.header().writer).read(block);
   });
+  const auto* launcher = with_role("launcher");
   for (const auto& [id, reader] : readers) {
+    report_writer(writers.at(id), launcher, assembler);
     if (reader.untimed() > 0) assembler.skip("operations without times", reader.untimed());
   }
 }

@@ -2,115 +2,170 @@
 
 #include <unistd.h>
 
-#include <algorithm>
-#include <thread>
-
 #include "gpudiag/record/child.hpp"
 #include "gpudiag/record/identity.hpp"
 #include "gpudiag/record/symbols.hpp"
 #include "gpudiag/record/tracer_library.hpp"
+#include "gpudiag/support/error.hpp"
+#include "gpudiag/support/format.hpp"
+#include "gpudiag/support/log.hpp"
+#include "gpudiag/support/secrets.hpp"
+#include "gpudiag/support/text.hpp"
 #include "gpudiag/system/machine.hpp"
-#include "gpudiag/system/procfs.hpp"
+#include "observer.hpp"
+#include "pieces.hpp"
 
 namespace gpudiag {
 namespace {
 
-/// How long a process that outlives the command, or the window, gets to finish its piece.
-constexpr Time time_to_finish = 2s;
+/// NVML starts this long after CUDA, so that it neither wakes the GPU nor competes with a short program.
+constexpr Time before_reading_gpus = 500ms;
 
-void sample_descendants(ProcessTree& tree, wire::BlockWriter& writer) {
-  const auto now = monotonic_now().count();
-  for (const auto& process : tree.descendants()) {
-    writer.add(wire::Sample{now, process.pid, process.parent, process.cpu.count(), bytes_read_by(process.pid),
-                            process.major_faults, process.resident_bytes, process.state,
-                            writer.text(process.name)});
+class Recorder {
+ public:
+  explicit Recorder(const RecordOptions& options) : options_(options) {}
+
+  std::string record(CommandRun* ending) {
+    writer_.fact("role", "launcher");
+    write_identity(writer_);
+    for (const auto& [key, value] : machine_facts()) writer_.fact("system." + key, value);
+    for (const auto& argument : mask_secrets(options_.command)) writer_.fact("argument", argument);
+    if (options_.delay || options_.duration) writer_.fact("windowed", "1");
+    if (options_.delay) writer_.fact("delayed", "1");
+    if (options_.layers != layer::all) writer_.fact("layers", std::to_string(options_.layers));
+    const auto child = child_options();
+    writer_.fact("command_started", std::to_string(monotonic_now().count()));
+    recording_ = writer_.close();
+    const auto run = run_child(child);
+    write_ending(run);
+    if (ending != nullptr) *ending = run;
+
+    recording_ += observer_.take_readings(true);
+    // A child that outlives the command gets a moment to end, and is then asked to finish its piece.
+    if (run.exit_status || run.signal) {
+      for (const int pid : pieces_.wait()) writer_.fact("still_running", std::to_string(pid));
+    }
+    stop_tracers();
+    recording_ += writer_.close();
+    const auto first_piece = recording_.size();
+    pieces_.append_to(recording_);
+    const auto pieces = std::string_view(recording_).substr(first_piece);
+    explain_if_no_gpu(pieces);
+    const auto symbols = resolve_symbols(pieces, writer_);
+    recording_ += symbols + writer_.close(wire::BlockType::end);
+    return std::move(recording_);
   }
-}
 
-std::vector<fs::path> pieces_in(const fs::path& folder) {
-  std::vector<fs::path> pieces;
-  std::error_code ignored;
-  for (const auto& entry : fs::directory_iterator(folder, ignored)) {
-    if (entry.path().extension() == ".gpudiag") pieces.push_back(entry.path());
+ private:
+  ChildOptions child_options() {
+    const Time now = monotonic_now();
+    const Time delay = options_.delay.value_or(0ns);
+    ChildOptions child;
+    child.arguments = options_.command;
+    child.output = options_.output;
+    child.errors = options_.errors;
+    child.follower = options_.follower;
+    child.timeout = options_.timeout;
+    if (options_.duration) child.leave_after = delay + *options_.duration;
+    child.environment = {
+        {"CUDA_INJECTION64_PATH", tracer_},
+        {tracer_variable::folder, pieces_.folder()},
+        {tracer_variable::layers, std::to_string(options_.layers)},
+        {tracer_variable::max_size, std::to_string(options_.max_size)},
+        {tracer_variable::start, options_.delay ? std::to_string((now + delay).count()) : ""},
+        {tracer_variable::stop, options_.duration ? std::to_string((now + *child.leave_after).count()) : ""}};
+    if ((options_.layers & layer::nvtx) != 0) child.environment["NVTX_INJECTION64_PATH"] = tracer_;
+    child.environment.insert(options_.environment.begin(), options_.environment.end());
+    child.tick = options_.sample_period;
+    child.on_tick = [this] { tick(); };
+    // A program may ignore SIGTERM, and CUPTI withholds finished kernels that share a buffer with a hung one.
+    child.before_ending = [this] {
+      recording_ += observer_.take_readings(true);
+      stop_tracers();
+    };
+    return child;
   }
-  std::sort(pieces.begin(), pieces.end());
-  return pieces;
-}
 
-/// A piece's name begins with its pid.
-bool still_being_written(const fs::path& piece) {
-  const auto process = process_status(std::atoi(piece.filename().c_str()));
-  if (!process || process->state == 'Z') return false;
-  const auto bytes = read_file(piece).value_or("");
-  bool ended = false;
-  wire::for_each_block(std::string_view(bytes).substr(std::min(bytes.rfind(wire::sync_marker), bytes.size())),
-                       [&](const wire::Block& block) { ended = block.header().type == wire::BlockType::end; });
-  return !ended;
-}
-
-std::string gather_pieces(const fs::path& folder, wire::BlockWriter& writer) {
-  std::string pieces;
-  const Time limit = monotonic_now() + time_to_finish;
-  for (const auto& piece : pieces_in(folder)) {
-    while (still_being_written(piece) && monotonic_now() < limit) std::this_thread::sleep_for(20ms);
-    if (still_being_written(piece))
-      writer.fact("still_running", std::to_string(std::atoi(piece.filename().c_str())));
-    pieces += read_file(piece).value_or("");
+  void tick() {
+    if (full_) return;
+    observer_.observe(tree_.descendants());
+    if (!cuda_seen_ && observer_.any_uses_cuda()) cuda_seen_ = monotonic_now();
+    if (options_.read_gpus && cuda_seen_ && monotonic_now() > *cuda_seen_ + before_reading_gpus)
+      observer_.start_reading_gpus();
+    if (writer_.full()) recording_ += writer_.close();
+    full_ = recording_.size() + pieces_.bytes() >= options_.max_size;
+    recording_ += observer_.take_readings(full_);
+    if (!full_) return;
+    writer_.fact("size_limit", "1");
+    pieces_.stop();
   }
-  return pieces;
-}
 
-ChildOptions child_options(const RecordOptions& options, const fs::path& folder, Time now) {
-  const auto tracer = extract_tracer(folder).string();
-  const Time delay = options.delay.value_or(0ns);
-  ChildOptions child;
-  child.arguments = options.command;
-  child.output = options.output_to_stderr ? STDERR_FILENO : -1;
-  child.timeout = options.timeout;
-  if (options.duration) child.leave_after = delay + *options.duration;
-  child.environment = {
-      {"CUDA_INJECTION64_PATH", tracer},
-      {"NVTX_INJECTION64_PATH", tracer},
-      {tracer_variable::folder, folder},
-      {tracer_variable::start, options.delay ? std::to_string((now + delay).count()) : ""},
-      {tracer_variable::stop, options.duration ? std::to_string((now + *child.leave_after).count()) : ""}};
-  child.environment.insert(options.environment.begin(), options.environment.end());
-  child.tick = options.sample_period;
-  return child;
-}
+  void stop_tracers() const {
+    pieces_.stop();
+    pieces_.wait();
+  }
+
+  void write_ending(const CommandRun& run) {
+    writer_.fact("command_ended", std::to_string(monotonic_now().count()));
+    if (run.exit_status) writer_.fact("exit_status", std::to_string(*run.exit_status));
+    if (run.signal) writer_.fact("signal", std::to_string(*run.signal));
+    if (run.timed_out) writer_.fact(options_.timeout_is_normal ? "stopped" : "timed_out", "1");
+    if (run.interrupted) writer_.fact("interrupted", "1");
+    std::error_code error;
+    constexpr std::uintmax_t next_to_nothing = 4096;
+    if (fs::space(pieces_.folder(), error).available < next_to_nothing && !error) writer_.fact("disk_full", "1");
+    if (options_.follower == nullptr) return;
+    for (const auto& [pid, process] : options_.follower->processes()) {
+      if (process.ended)
+        writer_.fact("ended", format("{} {} {}", pid, process.run.signal.value_or(0), process.last_exec.count()));
+    }
+  }
+
+  /// The program, and the one that a shell was told to run: either may have ended before it could be looked at.
+  Observer::Seen named_programs() const {
+    Observer::Seen named;
+    for (std::size_t i = 0; i < options_.command.size(); ++i) {
+      const auto script = words(options_.command[i]);
+      std::error_code ignored;
+      const auto program = i == 0                                               ? options_.command[0]
+                           : options_.command[i - 1] == "-c" && !script.empty() ? std::string(script[0])
+                                                                                : "";
+      if (contains(program, "/") && fs::is_regular_file(program, ignored)) named.files.insert(program);
+    }
+    return named;
+  }
+
+  void explain_if_no_gpu(std::string_view pieces) {
+    const auto starts = starts_without_context(pieces);
+    if (!starts || (options_.layers & layer::kernels) == 0 || options_.duration) return;
+    auto seen = observer_.seen();
+    for (auto& [pid, process] : seen) process.traced = false;
+    for (const auto& [pid, visible] : *starts) {
+      seen[pid].traced = true;
+      seen[pid].visible_devices = visible;
+    }
+    std::vector<Observer::Seen> processes{named_programs()};
+    for (const auto& [pid, process] : seen) {
+      if (process.times_untraced > 0 && !process.traced) return;  // It did use the GPU, unseen.
+      processes.push_back(process);
+    }
+    write_why_no_gpu(processes, writer_);
+  }
+
+  const RecordOptions& options_;
+  Pieces pieces_;
+  TemporaryFolder library_folder_{true};
+  std::string tracer_ = extract_tracer(library_folder_.path());
+  wire::BlockWriter writer_{static_cast<std::uint32_t>(getpid())};
+  ProcessTree tree_{getpid()};
+  Observer observer_{writer_, tracer_};
+  std::string recording_;
+  std::optional<Time> cuda_seen_;
+  bool full_ = false;
+};
 
 }  // namespace
 
-std::string record(const RecordOptions& options) {
-  const TemporaryFolder folder;
-  wire::BlockWriter writer(static_cast<std::uint32_t>(getpid()));
-  writer.fact("role", "launcher");
-  write_identity(writer);
-  for (const auto& [key, value] : machine_facts()) writer.fact("system." + key, value);
-  for (const auto& argument : mask_secrets(options.command)) writer.fact("argument", argument);
-  if (options.delay || options.duration) writer.fact("windowed", "1");
-  if (options.delay) writer.fact("delayed", "1");
-  const Time now = monotonic_now();
-  auto child = child_options(options, folder.path(), now);
-  writer.fact("command_started", std::to_string(monotonic_now().count()));
-  auto recording = writer.close();
-
-  ProcessTree tree(getpid());
-  child.on_tick = [&] {
-    sample_descendants(tree, writer);
-    if (writer.full()) recording += writer.close();
-  };
-  const auto run = run_child(child);
-  writer.fact("command_ended", std::to_string(monotonic_now().count()));
-  if (run.exit_status) writer.fact("exit_status", std::to_string(*run.exit_status));
-  if (run.signal) writer.fact("signal", std::to_string(*run.signal));
-  if (run.timed_out) writer.fact(options.timeout_is_normal ? "stopped" : "timed_out", "1");
-  if (run.interrupted) writer.fact("interrupted", "1");
-
-  const auto pieces = gather_pieces(folder.path(), writer);
-  recording += writer.close() + pieces;
-  recording += resolve_symbols(pieces, writer);
-  return recording + writer.close(wire::BlockType::end);
-}
+std::string record(const RecordOptions& options, CommandRun* ending) { return Recorder(options).record(ending); }
 
 }  // namespace gpudiag

@@ -1,20 +1,10 @@
 #include "gpudiag/record/tracer_library.hpp"
 
-#include <sys/statvfs.h>
-
 #include "gpudiag/support/embedded.hpp"
 #include "gpudiag/support/error.hpp"
 #include "gpudiag/support/format.hpp"
 
 namespace gpudiag {
-namespace {
-
-bool allows_programs(const fs::path& folder) {
-  struct statvfs mount {};
-  return statvfs(folder.c_str(), &mount) == 0 && (mount.f_flag & ST_NOEXEC) == 0;
-}
-
-}  // namespace
 
 fs::path extract_tracer(const fs::path& scratch) {
   const auto tracer = embedded_file("tracer");

@@ -1,6 +1,5 @@
 #include "gpudiag/record/warmup_runs.hpp"
 
-#include <poll.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -10,6 +9,7 @@
 
 #include "gpudiag/record/child.hpp"
 #include "gpudiag/record/reader.hpp"
+#include "gpudiag/record/repeated_input.hpp"
 #include "gpudiag/support/error.hpp"
 #include "gpudiag/support/format.hpp"
 #include "gpudiag/support/log.hpp"
@@ -24,20 +24,12 @@ namespace {
 /// Fine enough to tell a tenth of a second of disk from one of CPU, and to see a compiler's short process.
 constexpr Time sample_period = 10ms;
 
-/// A pipe that is already closed and empty feeds nothing.
-bool is_fed_by_a_pipe() {
-  struct stat status {};
-  if (fstat(STDIN_FILENO, &status) != 0 || !S_ISFIFO(status.st_mode)) return false;
-  pollfd input{STDIN_FILENO, POLLIN, 0};
-  constexpr int time_to_close_ms = 200;
-  return poll(&input, 1, time_to_close_ms) <= 0 || (input.revents & POLLIN) != 0;
-}
-
 class Runner {
  public:
   Runner(RecordOptions options, const WarmupOptions& warmup) : options_(std::move(options)), warmup_(warmup) {
     options_.sample_period = sample_period;
     options_.timeout_is_normal = true;
+    options_.read_gpus = false;
     read_machine(machine_);
   }
 
@@ -46,9 +38,7 @@ class Runner {
     const int untraced = warmup_.cold || primes_as_user ? 1 : 0;
     const int runs = warmup_.runs.value_or(2 + untraced);
     if (runs <= untraced) throw InputError("--runs: this needs at least 2, since one run is not traced.");
-    if (runs > 1 && is_fed_by_a_pipe())
-      throw InputError(
-          "a command that reads a pipe cannot be repeated. Give it a file or </dev/null, or use --runs 1.");
+    if (runs > 1) RepeatedInput::refuse_a_pipe();
     tell(format("running the command {}{}", counted(static_cast<std::size_t>(runs), "time"),
                 warmup_.cold ? "; the first only finds the files that it uses" : ""));
 
@@ -82,14 +72,10 @@ class Runner {
     return options_.environment.empty() ? fs::path(machine_.machine->jit_cache.path) : private_cache();
   }
 
-  void rewind_input() const {
-    if (input_start_ >= 0) lseek(STDIN_FILENO, input_start_, SEEK_SET);
-  }
-
   void run_untraced(ChildOptions child) {
-    rewind_input();
+    input_.rewind();
     child.arguments = options_.command;
-    child.output = options_.output_to_stderr ? STDERR_FILENO : -1;
+    child.output = options_.output;
     child.timeout = options_.timeout;
     interrupted_ |= run_child(child).interrupted;
   }
@@ -133,7 +119,7 @@ class Runner {
   }
 
   Evidence trace(const std::function<void(const std::string&)>& keep) {
-    rewind_input();
+    input_.rewind();
     auto options = options_;
     // Under `sudo -E` the program would otherwise leave root's files in the user's home.
     if (user_ && environment("HOME") == user_->home)
@@ -155,7 +141,7 @@ class Runner {
   Evidence machine_;
   TemporaryFolder scratch_;
   std::optional<User> user_ = sudo_user();
-  off_t input_start_ = lseek(STDIN_FILENO, 0, SEEK_CUR);
+  RepeatedInput input_;
   std::set<std::string> files_;
   std::map<std::string, std::uint64_t> cached_before_;
   bool interrupted_ = false;

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "gpudiag/record/layers.hpp"
 #include "gpudiag/support/cuda_errors.hpp"
 #include "gpudiag/support/format.hpp"
 #include "gpudiag/support/text.hpp"
@@ -8,42 +9,89 @@
 namespace gpudiag {
 namespace {
 
+constexpr const char* copy_again = "Copy the file again, as binary, or record again.";
+
 std::optional<int> small_number(const WriterState& writer, const char* key) {
   const auto number = writer.number(key);
   return number ? std::optional(static_cast<int>(*number)) : std::nullopt;
 }
 
+std::int64_t number_in(std::string_view text) { return std::strtoll(std::string(text).c_str(), nullptr, 10); }
+
+/// What the launcher says of a process: the rest of its fact "KEY" = "PID REST".
+std::optional<std::string> said_of(const WriterState& process, const char* key, const WriterState* launcher) {
+  for (const auto& value : launcher != nullptr ? launcher->all(key) : std::vector<std::string>()) {
+    if (number_in(value) == process.pid) return std::string(after(value, " ").value_or(""));
+  }
+  return std::nullopt;
+}
+
+void report_observer(const WriterState& writer, Evidence& evidence) {
+  auto& seen = evidence.observations;
+  for (const auto& [key, value] : writer.facts) {
+    if (starts_with(key, "system.")) evidence.system.emplace(*after(key, "."), value);
+    if (key == "watched") seen.watched.push_back(number_in(value));
+    if (key == "opened_gpu") seen.opened_gpu.insert(number_in(value));
+    if (key == "hidden") seen.hidden.insert(number_in(value));
+    if (const auto parts = split(value, '\t'); key == "framework" && parts.size() >= 4) {
+      evidence.software.frameworks.push_back({std::string(parts[0]),
+                                              std::string(parts[1]),
+                                              parts[2] == "1",
+                                              static_cast<int>(number_in(parts[3])),
+                                              {}});
+    }
+  }
+  evidence.software.cuda_version =
+      small_number(writer, "driver_cuda_version").value_or(evidence.software.cuda_version);
+  if (const auto cause = small_number(writer, "driver_failure")) {
+    using Cause = DriverFailure::Cause;
+    const auto text = writer.fact("driver_failure");
+    evidence.driver_failure = {static_cast<Cause>(std::clamp(*cause, 0, static_cast<int>(Cause::other))),
+                               std::string(after(text, " ").value_or(""))};
+  }
+}
+
 void report_launcher(const WriterState& writer, Assembler& assembler) {
   auto& evidence = assembler.evidence();
-  CommandRun run{{},
-                 small_number(writer, "exit_status"),
-                 small_number(writer, "signal"),
-                 writer.has("timed_out"),
-                 writer.has("interrupted"),
-                 writer.has("stopped")};
+  const CommandRun run{writer.all("argument"),  small_number(writer, "exit_status"), small_number(writer, "signal"),
+                       writer.has("timed_out"), writer.has("interrupted"),           writer.has("stopped")};
   ++evidence.capture.commands;
   evidence.capture.delayed |= writer.has("delayed");
-  for (const auto& [key, value] : writer.facts) {
-    if (key == "argument") run.arguments.push_back(value);
-    if (starts_with(key, "system.")) evidence.system.emplace(*after(key, "."), value);
-  }
-  evidence.capture.windowed |= writer.has("windowed") || run.interrupted || run.stopped;
+  evidence.capture.windowed |= writer.has("windowed") || writer.has("size_limit") || run.interrupted || run.stopped;
   if (!evidence.command || (run.failed() && !evidence.command->failed())) evidence.command = run;
-  if (!writer.ended)
-    assembler.note_gap("The recording ends early.", "Copy the file again, as binary, or record again.");
+  if (!writer.ended) assembler.note_gap("The recording ends early.", copy_again);
+  if (writer.has("disk_full"))
+    assembler.note_gap("The disk filled up, so the recording may stop early.",
+                       "Set TMPDIR to a folder with room, or lower --max-size.");
+  constexpr unsigned needed = layer::kernels | layer::calls;
+  if ((static_cast<unsigned>(writer.number("layers").value_or(needed)) & needed) != needed)
+    assembler.note_gap("Kernels or calls were not traced.", "Name both kernels and calls in --trace.");
+  for (const auto& process : writer.all("untraced")) {
+    const auto tool = after(process, " ").value_or("");
+    if (tool.empty()) {
+      assembler.note_gap(
+          format("Process {} used the GPU without the tracer: something cleared its environment.",
+                 number_in(process)),
+          "Put gpudiag after the wrapper, as in `env -i gpudiag run -- COMMAND`, or have the wrapper keep "
+          "CUDA_INJECTION64_PATH, NVTX_INJECTION64_PATH and GPUDIAG_*.");
+    } else {
+      assembler.note_gap(format("Process {} was traced by {} instead.", number_in(process), tool),
+                         "Run the command without the other tool.", CaptureGap::Cause::conflict);
+    }
+  }
 }
 
 void report_cupti_error(const std::string& error, Assembler& assembler) {
   // CUptiResult's values.
   constexpr int insufficient_privileges = 35;
   constexpr int multiple_subscribers = 39;
-  const int code = std::atoi(error.c_str());
+  const auto code = number_in(error);
   if (code == insufficient_privileges) {
     assembler.note_gap("CUPTI refused to trace without more privileges.",
-                       "Run gpudiag with sudo; a Jetson always needs that.");
+                       "Run gpudiag with sudo; a Jetson always needs that.", CaptureGap::Cause::permission);
   } else if (code == multiple_subscribers) {
     assembler.note_gap("Another profiler or debugger already held CUPTI.",
-                       "Run the command without the other tool.");
+                       "Run the command without the other tool.", CaptureGap::Cause::conflict);
   } else {
     assembler.note_gap(
         format("CUPTI gave error {} while {}.", code, after(error, " ").value_or("starting")),
@@ -52,21 +100,31 @@ void report_cupti_error(const std::string& error, Assembler& assembler) {
   }
 }
 
-bool was_left_running(const WriterState& writer, const Writers& all) {
-  for (const auto& [id, other] : all) {
-    const auto [first, last] = other.facts.equal_range("still_running");
-    if (std::any_of(first, last, [&](const auto& fact) { return fact.second == std::to_string(writer.pid); }))
-      return true;
+void report_missing_end(const WriterState& writer, const WriterState* launcher, Assembler& assembler) {
+  if (launcher != nullptr && launcher->has("disk_full")) return;
+  std::string how = "was killed, or left through _exit or exec";
+  if (const auto ended = said_of(writer, "ended", launcher)) {
+    const auto signal = number_in(*ended);
+    how = number_in(after(*ended, " ").value_or("")) > writer.number("cuda_init") ? "replaced itself through exec"
+          : signal != 0 ? format("was killed by signal {}", signal)
+                        : "left through _exit (os._exit in Python)";
   }
-  return false;
+  assembler.note_gap(
+      format("Process {} {}, which gives a profiler no time to save. Its last 100 ms may be missing; a profiler "
+             "that saves at exit loses it all.",
+             writer.pid, how),
+      "Let the process exit normally (in multiprocessing, use the spawn start method), or have it wait a "
+      "tenth of a second after its last sync.",
+      CaptureGap::Cause::abrupt_end);
 }
 
-void report_tracer(const WriterState& writer, const Writers& all, Assembler& assembler) {
-  auto& system = assembler.evidence().system;
-  if (const auto version = writer.number("driver_cuda_version"); version > 0) {
-    system.emplace("cuda_version", cuda_version_text(static_cast<int>(*version)));
-  }
-  if (writer.has("cupti_version")) system.emplace("cupti_version", writer.fact("cupti_version"));
+void report_tracer(const WriterState& writer, const WriterState* launcher, Assembler& assembler) {
+  auto& evidence = assembler.evidence();
+  if (const auto version = writer.number("driver_cuda_version"); version > 0)
+    evidence.system.emplace("cuda_version", cuda_version_text(static_cast<int>(*version)));
+  if (writer.has("cupti_version")) evidence.system.emplace("cupti_version", writer.fact("cupti_version"));
+  // Where the driver fails, so does CUPTI, and there was no work to lose.
+  if (launcher != nullptr && launcher->has("driver_failure")) return;
   if (writer.has("cupti_error")) report_cupti_error(writer.fact("cupti_error"), assembler);
   if (writer.has("cupti_missing")) {
     const auto chosen = writer.fact("cupti_missing");
@@ -75,38 +133,48 @@ void report_tracer(const WriterState& writer, const Writers& all, Assembler& ass
                        : format("GPUDIAG_CUPTI names {}, which could not be loaded as CUPTI.", chosen),
         "Install the CUDA Toolkit's CUPTI or the nvidia-cuda-cupti wheel, or set GPUDIAG_CUPTI to a libcupti.so.");
   }
-  if (writer.counters.dropped_records > 0) {
-    const auto dropped = static_cast<std::size_t>(writer.counters.dropped_records);
+  const auto dropped = static_cast<std::size_t>(std::max<wire::Number>(0, writer.counters.dropped_records));
+  if (dropped > 0) {
     assembler.skip("dropped by CUPTI", dropped);
     assembler.note_gap(format("CUPTI dropped {}.", counted(dropped, "record")),
                        "Record a shorter window with --delay and --duration.");
   }
-  if (writer.ended || !writer.has("cuda_init")) return;
-  if (was_left_running(writer, all)) {
+  // The launches that were under way as the recording ended have no record either.
+  constexpr wire::Number under_way = 16;
+  if (writer.ended && dropped == 0 && !writer.has("size_limit") &&
+      writer.counters.launches_heard - under_way > writer.launch_calls + writer.launch_calls / 100) {
+    assembler.note_gap(
+        format("Process {} made launches whose records never came, so another profiler in it took them over.",
+               writer.pid),
+        "Run the command without its own profiler, such as torch.profiler.", CaptureGap::Cause::conflict);
+  }
+  if (said_of(writer, "still_running", launcher)) {
     assembler.note_gap(
         format("Process {} was still running when the command ended, so its later work is missing.", writer.pid),
         "Have the command wait for its children, or sample a window with --duration.");
-  } else {
-    assembler.note_gap(
-        format("The recording of process {} has no end: the process was killed, left through _exit or exec, "
-               "or its disk was full. Its last moments may be missing.",
-               writer.pid),
-        "Let the process exit normally, or stop it with SIGTERM.");
+  } else if (!writer.ended && writer.has("cuda_init")) {
+    report_missing_end(writer, launcher, assembler);
   }
 }
 
 }  // namespace
 
-void report_writer(const WriterState& writer, const Writers& all, Assembler& assembler) {
-  if (writer.blocks_missing) {
-    assembler.note_gap(format("Blocks of process {} are missing.", writer.pid),
-                       "Copy the file again, as binary, or record again.");
+void report_writer(const WriterState& writer, const WriterState* launcher, Assembler& assembler) {
+  auto& evidence = assembler.evidence();
+  if (writer.has("host")) evidence.hosts.insert(writer.fact("host"));
+  if (writer.blocks_missing)
+    assembler.note_gap(format("Blocks of process {} are missing.", writer.pid), copy_again);
+  if (writer.has("size_limit")) {
+    evidence.capture.windowed = true;
+    assembler.note_gap("The recording reached its size limit, and the program went on untraced.",
+                       "Raise --max-size, or choose a window with --delay and --duration.");
   }
-  if (writer.fact("role") == "launcher") {
-    report_launcher(writer, assembler);
-  } else {
-    report_tracer(writer, all, assembler);
-  }
+  const auto role = writer.fact("role");
+  if (role == "launcher" || role == "watcher") report_observer(writer, evidence);
+  if (role == "launcher") report_launcher(writer, assembler);
+  if (role == "watcher") evidence.observations.watching = true;
+  if (role == "watcher" && !writer.ended) assembler.note_gap("The recording ends early.", copy_again);
+  if (role != "launcher" && role != "watcher") report_tracer(writer, launcher, assembler);
 }
 
 }  // namespace gpudiag

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <string>
 #include <vector>
@@ -23,6 +24,13 @@ struct WriterState {
   std::map<wire::Number, std::string> uuids;
   std::map<wire::Number, wire::Number> stream_contexts;
 
+  wire::Number launch_calls = 0;
+
+  std::vector<std::string> all(const std::string& key) const {
+    std::vector<std::string> values;
+    for (auto [fact, end] = facts.equal_range(key); fact != end; ++fact) values.push_back(fact->second);
+    return values;
+  }
   bool has(const std::string& key) const { return facts.count(key) != 0; }
   std::string fact(const std::string& key) const { return has(key) ? facts.find(key)->second : ""; }
   std::optional<std::int64_t> number(const std::string& key) const {
@@ -34,25 +42,42 @@ using Writers = std::map<std::uint64_t, WriterState>;
 using Symbols = std::map<std::pair<std::string, wire::Number>, std::vector<Site>>;
 
 /// Fills in the command, the machine's facts and the gaps in the capture.
-void report_writer(const WriterState& writer, const Writers& all, Assembler& assembler);
+void report_writer(const WriterState& writer, const WriterState* launcher, Assembler& assembler);
+
+/// Keeps sums of a damaged file's numbers inside 64 bits; the assembler then refuses the record.
+inline wire::Number bounded(wire::Number value) {
+  constexpr wire::Number farthest = wire::Number{1} << 61;
+  return std::clamp(value, -farthest, farthest - 1);
+}
 
 /// Turns the work records of one process into rows of the timeline.
 class ProcessReader {
  public:
   /// `origin` is added to the process's monotonic times.
-  ProcessReader(const WriterState& writer, const Symbols& symbols, Time origin, Assembler& assembler);
+  ProcessReader(WriterState& writer, const Symbols& symbols, Time origin, Assembler& assembler);
 
   void read(const wire::Block& block);
   std::size_t untimed() const { return untimed_; }
 
  private:
+  /// What a stack says.
+  struct Place {
+    Index site = none;
+    std::string library;
+    bool in_profiler = false;
+    bool in_loader = false;
+  };
+
+  const Place& place_of(wire::Number stack);
+  void read_observation(const wire::Block::Entry& entry);
+  void read_allocation(const wire::Allocation& block);
   void read(const wire::Block::Entry& entry);
   void read_resource(const wire::Block::Entry& entry);
   void read_set_up(const wire::Block::Entry& entry);
   void add_set_up(Span span, SetUp::Kind kind, std::string_view library = "");
   void read_device(const wire::Block::Entry& entry);
   void read_frame(const wire::Block::Entry& entry);
-  void read_site(const wire::Site& site);
+  void read_with_stack(const wire::Block::Entry& entry);
   void read_kernel(const wire::Block::Entry& entry);
   void read_copy(const wire::Copy& copy);
   void note_clock(const wire::Clock& clock);
@@ -62,7 +87,7 @@ class ProcessReader {
   Span boot_span(wire::BootTime start, wire::Number duration) const;
   Span cupti_span(wire::CuptiTime start, wire::Number duration) const;
 
-  const WriterState& writer_;
+  WriterState& writer_;
   const Symbols& symbols_;
   Time origin_;
   Assembler& assembler_;
@@ -72,7 +97,8 @@ class ProcessReader {
   std::vector<wire::Number> clock_offsets_;  ///< CUPTI's clock minus the monotonic one: one for each step so far.
   wire::BootTime block_time_ = 0;
   std::map<wire::Number, std::vector<StackFrame>> stacks_;
-  std::map<wire::Number, std::pair<Index, std::string>> sites_;  ///< With the library that made the call.
+  std::map<wire::Number, Place> places_;
+  wire::Number allocated_ = 0;
   std::map<wire::Text, Call> block_calls_;
   std::map<wire::Text, StringId> block_kernel_names_;
 };

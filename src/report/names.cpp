@@ -12,6 +12,8 @@ const char* name_of(Question question) {
     case Question::streams: return "streams";
     case Question::skew: return "skew";
     case Question::usage: return "usage";
+    case Question::bisect: return "bisect";
+    case Question::diff: return "diff";
     default: return "all";
   }
 }

@@ -75,6 +75,11 @@ class TextWriter {
     return std::move(out_);
   }
 
+  std::string table_alone(const Table& table) {
+    write(table);
+    return std::move(out_);
+  }
+
  private:
   std::string painted(const std::string& text, const char* colour) const {
     return style_.colour && colour != nullptr ? format("\x1b[{}m{}\x1b[0m", colour, text) : text;
@@ -160,6 +165,8 @@ class TextWriter {
 };
 
 }  // namespace
+
+std::string render_table(const Table& table) { return TextWriter({}).table_alone(table); }
 
 std::string render_text(const Report& report, TextStyle style) { return TextWriter(style).write(report); }
 

@@ -74,7 +74,8 @@ Analysis::Analysis(const Evidence& given)
     : evidence(given),
       timeline(given.timeline),
       trials(find_trials(timeline)),
-      workloads(timeline, after_search(trials, given.window)) {
+      workloads(timeline, after_search(trials, given.window)),
+      jobs(jobs_of(given)) {
   for (const auto& workload : workloads.all()) {
     for (auto& phase : find_phases(timeline, workloads, workload)) {
       auto uses = uses_in(phase, timeline, workloads);
@@ -85,7 +86,8 @@ Analysis::Analysis(const Evidence& given)
   const auto rank = [](const Loop& loop) { return std::pair(loop.phase.steady, loop.phase.span.length()); };
   std::stable_sort(loops.begin(), loops.end(), [&](const Loop& a, const Loop& b) { return rank(a) > rank(b); });
 
-  if (timeline.processes.size() > 1) arrivals = match_collectives(timeline);
+  if (timeline.processes.size() > 1) ranks = work_by_rank(timeline, given.window);
+  arrivals = match_collectives(ranks);
   for (const auto& run : given.earlier_runs) {
     for (auto& start : Analysis(run).starts) starts.push_back(std::move(start));
   }

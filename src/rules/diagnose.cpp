@@ -6,13 +6,10 @@
 #include "summary.hpp"
 
 namespace gpudiag {
-namespace {
-
 bool ranks_above(const Finding& a, const Finding& b) {
   return a.severity != b.severity ? a.severity < b.severity : a.weight > b.weight;
 }
 
-/// A cause is reported once, for the phase where it matters most.
 void add_finding(std::vector<Finding>& findings, Finding finding) {
   const auto same =
       std::find_if(findings.begin(), findings.end(), [&](const Finding& other) { return other.id == finding.id; });
@@ -22,6 +19,8 @@ void add_finding(std::vector<Finding>& findings, Finding finding) {
     *same = std::move(finding);
   }
 }
+
+namespace {
 
 void run_checks(Analysis& analysis, bool last) {
   for (const auto& rule : all_rules()) {
@@ -39,7 +38,8 @@ bool answers(const Finding& finding, Question question) {
     return true;
   // Streams cannot overlap if the host gives them nothing to do; and a blocking call between two GPUs makes one
   // late.
-  if (finding.id == "gpu-unused") return true;
+  if (finding.id == "gpu-unused" || finding.id == "cpu-only-build") return true;
+  if (question == Question::bisect) return false;
   if (finding.id == "host-bound" || finding.id == "gpu-shared") return question != Question::warmup;
   if (finding.id == "serial-enqueue") return question == Question::streams;
   return family == Question::streams && question == Question::skew && !find_rule(finding.id)->last;
@@ -61,6 +61,7 @@ Report diagnose(const Evidence& evidence, Question question, Source source) {
   report.source = std::move(source);
   report.command = evidence.command;
   report.capture = evidence.capture;
+  report.hosts = evidence.hosts;
   report.complete = !analysis.found("capture-incomplete");
   std::copy_if(analysis.findings.begin(), analysis.findings.end(), std::back_inserter(report.findings),
                [&](const Finding& finding) { return answers(finding, question); });
@@ -71,16 +72,16 @@ Report diagnose(const Evidence& evidence, Question question, Source source) {
   if (question == Question::warmup) {
     report.tables = warmup_tables(analysis);
   } else {
-    report.tables = tables_of(analysis);
+    report.tables = tables_of(analysis, question);
+  }
+  if (question != Question::warmup && question != Question::bisect) {
     report.picture = picture_of(analysis);
     report.limit = limit_of(analysis);
   }
   report.verdict = verdict_of(analysis, report);
   report.notes = notes_of(analysis, report);
   if (question == Question::warmup) add_warmup_notes(analysis, report.notes);
-  if (auto missing =
-          question == Question::skew || analysis.arrivals ? missing_ranks(evidence.timeline) : std::nullopt)
-    report.notes.push_back(std::move(*missing));
+  if (question == Question::skew || analysis.arrivals) add_rank_notes(analysis, report.notes);
   return report;
 }
 

@@ -51,10 +51,14 @@ class Judge {
   }
 
  private:
-  Saving saving(const Proposals& edits) const {
+  Program with(const Proposals& edits) const {
     Program edited = scene_.program;
     for (const auto* proposal : edits) proposal->rule->edit(scene_, proposal->steps, edited);
-    const auto outcome = simulate(edited);
+    return edited;
+  }
+
+  Saving saving(const Proposals& edits) const {
+    const auto outcome = simulate(with(edits));
     return {scene_.whole(baseline_.length - outcome.length), scene_.whole(baseline_.length),
             fraction(outcome.crowded - baseline_.crowded, outcome.length) > warning_share};
   }
@@ -121,7 +125,7 @@ class Judge {
     }
   }
 
-  Finding finding(const Proposal& proposal, const Saving& saved, const Proposals& together) const {
+  Finding finding(Proposal& proposal, const Saving& saved, const Proposals& together) const {
     auto found = proposal.rule->describe(scene_, proposal.steps);
     found.id = proposal.rule->id;
     if (found.headline.empty()) found.headline = scene_.overlap_headline();
@@ -134,6 +138,12 @@ class Judge {
     found.severity = warns ? Severity::warning : Severity::info;
     found.weight = saved.time;
     if (error_ <= trusted_replay_error) found.saving = saved;
+    const Index typical = proposal.steps[proposal.steps.size() / 2];
+    found.moment = scene_.step_around(typical);
+    if (warns && found.saving) {
+      const auto edited = with(together.empty() ? Proposals{&proposal} : together);
+      found.before_and_after = scene_.before_and_after(typical, baseline_, edited, simulate(edited));
+    }
     found.evidence.emplace_back("phase_s", saved.of);
     if (scene_.loop.phase.steady) found.evidence.emplace_back("steps", scene_.loop.phase.steps());
     return found;

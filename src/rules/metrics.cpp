@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <set>
 
 #include "gpudiag/rules/diagnose.hpp"
 #include "gpudiag/support/statistics.hpp"
@@ -43,6 +44,19 @@ void add_use(const Evidence& evidence, Fields& metrics) {
                  {{"span_s", span.length()}, {"gpu_busy", busy / static_cast<double>(devices.size())}});
 }
 
+/// The standard error of the mean step, from when each step's work ended.
+double step_noise(const Analysis& analysis, const Phase& phase) {
+  std::vector<double> lengths;
+  Time reached = Time::min();
+  for (std::size_t step = 0; step < phase.steps(); ++step) {
+    const Time before = reached;
+    for_each_operation(phase, step, step + 1, analysis.timeline, analysis.workloads,
+                       [&](const Operation& operation) { reached = std::max(reached, operation.end); });
+    if (before != Time::min()) lengths.push_back(seconds(reached - before));
+  }
+  return standard_error(lengths);
+}
+
 void add_loops(const Analysis& analysis, Fields& metrics) {
   const auto* main = analysis.main_loop();
   if (main == nullptr) return;
@@ -64,8 +78,24 @@ void add_loops(const Analysis& analysis, Fields& metrics) {
   if (main->phase.steady) {
     metrics.insert(metrics.end(),
                    {{"steps", main->phase.steps()},
+                    {"step_noise_s", step_noise(analysis, main->phase)},
                     {"step_s", seconds(main->phase.span.length()) / static_cast<double>(main->phase.steps())}});
   }
+}
+
+/// NVML counts the context too, but misses a peak between its readings.
+void add_peak_memory(const Evidence& evidence, Fields& metrics) {
+  std::uint64_t peak = 0;
+  std::set<std::int64_t> ours = evidence.observations.opened_gpu;
+  for (const auto& process : evidence.timeline.processes) {
+    peak = std::max(peak, process.peak_memory);
+    ours.insert(process.pid);
+  }
+  for (const auto& reading : evidence.observations.readings) {
+    for (const auto& process : reading.processes)
+      peak = std::max(peak, ours.count(process.pid) != 0 ? process.bytes : 0);
+  }
+  if (peak > 0) metrics.emplace_back("peak_memory_bytes", peak);
 }
 
 /// Of several trtexec runs, the last that has a summary.
@@ -108,10 +138,10 @@ void add_probe(const StreamsProbe& probe, Fields& metrics) {
 
 const std::vector<std::string_view>& metric_names() {
   static const std::vector<std::string_view> names{
-      "compute_s",    "concurrency",    "copy_overlap",  "devices_used", "enqueue_s",  "first_kernel_s",
-      "gpu_busy",     "gpu_load_max",   "graphs",        "kernel_s",     "kernels",    "launch_s",
-      "replay_error", "samples",        "skew_s",        "span_s",       "start_up_s", "step_s",
-      "steps",        "stream_speedup", "throughput_qps"};
+      "compute_s",         "concurrency",  "copy_overlap", "devices_used",   "enqueue_s",     "first_kernel_s",
+      "gpu_busy",          "gpu_load_max", "graphs",       "kernel_s",       "kernels",       "launch_s",
+      "peak_memory_bytes", "replay_error", "samples",      "skew_s",         "span_s",        "start_up_s",
+      "step_noise_s",      "step_s",       "steps",        "stream_speedup", "throughput_qps"};
   return names;
 }
 
@@ -124,6 +154,11 @@ Fields metrics_of(const Analysis& analysis) {
     add_loops(analysis, metrics);
   }
   if (!analysis.starts.empty()) metrics.emplace_back("start_up_s", analysis.starts[0].start_up);
+  add_peak_memory(evidence, metrics);
+  if (!analysis.jobs.empty() && analysis.jobs[0].load && !analysis.jobs[0].load_is_shared)
+    metrics.emplace_back("gpu_busy", *analysis.jobs[0].load);
+  if (const auto& probe = evidence.skew_probe; probe && !probe->results.empty())
+    metrics.insert(metrics.end(), {{"devices_used", probe->links.size()}, {"skew_s", probed_skew(*probe)}});
   add_logs(evidence.logs, metrics);
   if (evidence.usage_probe && !evidence.driver_failure)
     metrics.emplace_back("devices_used", evidence.timeline.devices.size());

@@ -48,8 +48,7 @@ void note_trace(const Analysis& analysis, const Report& report, std::vector<std:
   };
   const auto collective = [&](const Kernel& kernel) { return is_collective(timeline.strings[kernel.name]); };
   if (any_finding(replayed) && std::any_of(timeline.kernels.begin(), timeline.kernels.end(), collective)) {
-    notes.emplace_back(
-        "Each saving is for one rank alone. The job gains it only if the rank that the others wait for does.");
+    notes.emplace_back(saving_is_for_one_rank);
   }
   const auto migrates = [](const Operation& operation) {
     return is_transfer(operation.work) && operation.correlation == 0;
@@ -104,6 +103,9 @@ std::vector<std::string> notes_of(const Analysis& analysis, const Report& report
         "used.");
   if (evidence.capture.has_trace) note_trace(analysis, report, notes);
   note_logs(evidence.logs, notes);
+  if (const auto* peak = find_field(report.metrics, "peak_memory_bytes");
+      peak != nullptr && report.question == Question::usage)
+    notes.push_back(format("One process held at most {} of GPU memory.", bytes_text(*peak->number())));
   if (const auto& probe = evidence.streams_probe;
       probe && std::any_of(probe->gpus.begin(), probe->gpus.end(), [](const auto& gpu) { return !gpu.stable; })) {
     notes.emplace_back(

@@ -5,6 +5,40 @@
 
 namespace gpudiag {
 
+namespace {
+
+/// A row for each GPU, under the calls of the threads that feed them.
+Picture across_gpus(const Analysis& analysis, const Phase& phase, std::size_t step, Span shown) {
+  constexpr std::size_t most_threads = 4;
+  const auto& timeline = analysis.timeline;
+  shown.start = std::min(shown.start, std::max(phase.bounds[step].time, shown.start - shown.length()));
+  std::map<std::pair<bool, Index>, Picture::Row> rows;
+  const auto add = [&](bool gpu, Index owner, Span span, bool computes) {
+    if (shown.overlap(span) == 0ns || (!gpu && rows.size() == most_threads && rows.count({gpu, owner}) == 0))
+      return;
+    auto& row = rows[{gpu, owner}];
+    (computes ? row.kernels : row.copies).push_back({span.start - shown.start, span.end - shown.start});
+  };
+  for (const Index index : phase.workload->calls)
+    add(false, timeline.calls[index].thread, timeline.calls[index], is_launch(timeline.calls[index].kind));
+  for (const Index index : phase.workload->operations) {
+    const auto& operation = timeline.operations[index];
+    add(true, timeline.device_of(operation.stream), operation, !is_copy(operation.work));
+  }
+  Picture picture{format("one step of {}, {}; a thread's ▒ is a copy or wait", count_text(phase.steps()),
+                         duration_text(shown.length())),
+                  shown.length(),
+                  {}};
+  for (auto& [key, row] : rows) {
+    row.label = key.first ? format("GPU {}", timeline.devices[key.second].ordinal)
+                          : format("thread {}", timeline.threads[key.second].id);
+    picture.rows.push_back(std::move(row));
+  }
+  return picture;
+}
+
+}  // namespace
+
 std::optional<Picture> picture_of(const Analysis& analysis) {
   constexpr std::size_t most_rows = 8;
   const auto* loop = analysis.main_loop();
@@ -24,6 +58,7 @@ std::optional<Picture> picture_of(const Analysis& analysis) {
   if (step + 1 < phase.steps() && work_of(step + 1).start != Time::max())
     shown.end = std::max(shown.end, work_of(step + 1).start);
   if (shown.end <= shown.start) return std::nullopt;
+  if (loop->skew) return across_gpus(analysis, phase, step, shown);
 
   std::map<std::tuple<Index, Index, std::int64_t>, Picture::Row> rows;
   for (const Index index : phase.workload->operations) {

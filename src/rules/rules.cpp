@@ -27,9 +27,11 @@ const std::vector<Rule>& all_rules() {
       {"gpu-shared", Question::usage, rule::gpu_shared},
       {"gpu-unused", Question::usage, rule::gpu_unused},
       {"hardware-queues", Question::streams, nullptr},
-      {"host-bound", Question::usage, nullptr},
+      {"host-bound", Question::usage, rule::host_bound_job},
       {"host-sync", Question::streams, nullptr},
+      {"idle-gpu", Question::usage, rule::idle_gpu},
       {"jit-cache-lost", Question::warmup, rule::jit_cache_lost},
+      {"late-context", Question::skew, rule::late_context},
       {"launch-blocking", Question::streams, rule::launch_blocking_in_probe},
       {"launch-bound", Question::streams, rule::launch_bound_in_log},
       {"load-imbalance", Question::skew, rule::load_imbalance},
@@ -39,8 +41,10 @@ const std::vector<Rule>& all_rules() {
       {"no-device-access", Question::usage, rule::no_device_access},
       {"no-driver", Question::usage, rule::no_driver},
       {"no-kernel-image", Question::warmup, rule::no_kernel_image},
+      {"no-trace-permission", Question::all, rule::no_trace_permission},
       {"pageable-copy", Question::streams, rule::pageable_copy_outside_loop},
       {"persistence-off", Question::warmup, rule::persistence_off},
+      {"profiler-conflict", Question::all, rule::profiler_conflict},
       {"ptx-jit", Question::warmup, rule::ptx_jit},
       {"serial-enqueue", Question::skew, nullptr},
       {"single-stream", Question::streams, rule::single_stream, true},
@@ -48,6 +52,7 @@ const std::vector<Rule>& all_rules() {
       {"straggler", Question::skew, rule::straggler},
       {"stub-driver", Question::usage, rule::stub_driver},
       {"throttled", Question::usage, rule::throttled},
+      {"tracer-breaks-command", Question::all, rule::tracer_breaks_command},
   };
   return rules;
 }
@@ -73,6 +78,16 @@ Finding make_finding(Severity severity, std::string summary, std::string fix) {
   finding.summary = std::move(summary);
   finding.fix = std::move(fix);
   return finding;
+}
+
+std::optional<Finding> finding_of_gap(const Analysis& analysis, CaptureGap::Cause cause) {
+  for (const auto& gap : analysis.evidence.capture.gaps) {
+    if (gap.cause != cause) continue;
+    auto finding = make_finding(Severity::warning, gap.what, gap.remedy);
+    finding.weight = 1ns;  // Before `capture-incomplete`, which it explains.
+    return finding;
+  }
+  return std::nullopt;
 }
 
 const DriverFailure* failure_of(const Analysis& analysis, DriverFailure::Cause cause) {

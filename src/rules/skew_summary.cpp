@@ -1,3 +1,5 @@
+#include <algorithm>
+#include <numeric>
 #include <set>
 
 #include "gpudiag/support/format.hpp"
@@ -16,8 +18,13 @@ std::string skew_verdict(const Analysis& analysis) {
   }
   const auto* loop = analysis.main_loop();
   if (loop == nullptr || !loop->skew) {
-    return analysis.workloads.all().size() > 1
-               ? "The processes did not run the same number of collectives, so their arrivals cannot be matched."
+    const auto has_collectives = [](const RankWork& rank) { return !rank.collectives.empty(); };
+    return std::count_if(analysis.ranks.begin(), analysis.ranks.end(), has_collectives) > 1
+               ? "The ranks did not run the same collectives, so their arrivals cannot be matched."
+           : analysis.ranks.size() > 1
+               ? format(
+                     "{} were recorded, but with no collectives between them, none waits for another on the GPU.",
+                     counted(analysis.ranks.size(), "rank"))
                : "No step of this input has work on more than one GPU, so there is no skew to measure.";
   }
   return format("The GPUs start {} apart (at worst {}), and end {} apart (at worst {}).",
@@ -25,7 +32,33 @@ std::string skew_verdict(const Analysis& analysis) {
                 duration_text(loop->skew->end), duration_text(loop->skew->worst_end));
 }
 
-std::optional<std::string> missing_ranks(const Timeline& timeline) {
+Table ranks_table(const Analysis& analysis) {
+  std::map<std::size_t, Arrivals::Rank> arrived;
+  for (const auto& rank : analysis.arrivals ? analysis.arrivals->ranks : std::vector<Arrivals::Rank>())
+    arrived[rank.work] = rank;
+  std::vector<std::size_t> order(analysis.ranks.size());
+  std::iota(order.begin(), order.end(), 0);
+  const auto place = [&](std::size_t i) {
+    return std::pair(arrived.count(i) != 0 ? -arrived[i].delay : 1ns, analysis.ranks[i].number);
+  };
+  std::stable_sort(order.begin(), order.end(), [&](std::size_t a, std::size_t b) { return place(a) < place(b); });
+  Table table{"ranks", {"rank", "pid", "kernels", "collectives", "came last", "others waited"}, {}, {}};
+  for (const auto i : order) {
+    const auto& rank = analysis.ranks[i];
+    const int number = rank.number.value_or(static_cast<int>(i));
+    const bool matched = arrived.count(i) != 0;
+    auto& row = table.rows.emplace_back(Fields{
+        {"rank", number}, {"pid", rank.pid}, {"kernels", rank.kernels}, {"collectives", rank.collectives.size()}});
+    if (matched) row.insert(row.end(), {{"times_last", arrived[i].times_last}, {"delay_s", arrived[i].delay}});
+    table.cells.push_back({std::to_string(number), std::to_string(rank.pid), count_text(rank.kernels),
+                           count_text(rank.collectives.size()), matched ? count_text(arrived[i].times_last) : "-",
+                           matched ? duration_text(arrived[i].delay) : "-"});
+  }
+  return table;
+}
+
+void add_rank_notes(const Analysis& analysis, std::vector<std::string>& notes) {
+  const auto& timeline = analysis.timeline;
   constexpr std::size_t most_listed = 8;
   std::set<int> present;
   double size = 0;
@@ -42,10 +75,11 @@ std::optional<std::string> missing_ranks(const Timeline& timeline) {
     if (present.count(rank) == 0)
       missing.push_back(missing.size() == most_listed ? "and more" : std::to_string(rank));
   }
-  return missing.empty()
-             ? std::nullopt
-             : std::optional(
-                   "Ranks missing from the input, of which one may be the late one: " + join(missing, ", ") + ".");
+  if (!missing.empty())
+    notes.push_back("Ranks missing from the input, of which one may be the late one: " + join(missing, ", ") + ".");
+  if (const auto left_out = analysis.arrivals ? analysis.ranks.size() - analysis.arrivals->ranks.size() : 0)
+    notes.push_back(
+        format("{} ran other collectives than the rest, and could not be matched.", counted(left_out, "rank")));
 }
 
 }  // namespace gpudiag

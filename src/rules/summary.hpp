@@ -7,10 +7,26 @@ namespace gpudiag {
 // The parts of a report that are not findings.
 
 Fields metrics_of(const Analysis& analysis);
-std::vector<Table> tables_of(const Analysis& analysis);
+std::vector<Table> tables_of(const Analysis& analysis, Question question);
+Table gpu_use_table(const Analysis& analysis);
+Table bisect_table(const Bisection& bisection);
+/// For a bisection in which the command did not fail.
+std::string bisect_verdict(const Analysis& analysis, const Report& report);
+std::vector<Table> skew_probe_tables(const SkewProbe& probe);
+std::string skew_probe_verdict(const Evidence& evidence);
+/// Of one thread in turn, with pinned memory and the most kernels.
+Time probed_skew(const SkewProbe& probe);
 /// For a report without a warning about skew.
 std::string skew_verdict(const Analysis& analysis);
-std::optional<std::string> missing_ranks(const Timeline& timeline);
+Table ranks_table(const Analysis& analysis);
+/// The ranks that are missing, or that could not be matched.
+void add_rank_notes(const Analysis& analysis, std::vector<std::string>& notes);
+inline constexpr const char* saving_is_for_one_rank =
+    "Each saving is for one rank alone. The job gains it only if the rank that the others wait for does.";
+
+bool ranks_above(const Finding& a, const Finding& b);
+/// A cause is reported once, for the phase where it matters most.
+void add_finding(std::vector<Finding>& findings, Finding finding);
 std::vector<Table> usage_tables(const Evidence& evidence);
 std::vector<Table> warmup_tables(const Analysis& analysis);
 /// None if the evidence says nothing of a start.

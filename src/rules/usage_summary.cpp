@@ -1,3 +1,6 @@
+#include <set>
+
+#include "gpudiag/rules/diagnose.hpp"
 #include "gpudiag/support/cuda_errors.hpp"
 #include "gpudiag/support/format.hpp"
 #include "summary.hpp"
@@ -8,13 +11,71 @@ namespace {
 const char* fit_of(const Framework& framework, const Evidence& evidence) {
   if (!framework.gpu_build) return "no: built without CUDA";
   if (evidence.driver_failure) return "no: no GPU works";
-  if (framework.too_new_for(evidence.usage_probe->cuda_version)) return "no: the driver is too old";
+  if (framework.too_new_for(evidence.software.cuda_version)) return "no: the driver is too old";
   if (framework.code && framework.code->cannot_run()) return "no: no code for this GPU";
   if (framework.code && framework.code->needs_jit()) return "after JIT";
   return framework.code ? "yes" : framework.cuda_version != 0 ? "the driver is new enough" : "unknown";
 }
 
 }  // namespace
+
+std::string describe(const Job& job) {
+  const auto& use = job.use;
+  const auto host =
+      use.hits_quota()       ? format("its CPU quota ran out in {} of the periods", percent_text(use.throttled))
+      : use.waits_for_disk() ? format("it waited for a disk in {} of the samples", percent_text(use.stalled))
+                             : format("it used {} of a CPU core", percent_text(use.cores));
+  if (!job.on_gpu && !job.load)
+    return format(
+        "Whether {} uses a GPU is unknown: it is another user's, and NVML does not list it. Run gpudiag as that "
+        "user.",
+        job.label());
+  if (job.on_gpu == false) return format("{} has not opened any GPU, and {}.", job.label(), host);
+  if (!job.load)
+    return format("{} has opened a GPU, but how busy that is cannot be read here; {}.", job.label(), host);
+  if (!job.on_gpu || job.load_is_shared) {
+    return format("GPU {} was busy for {} of the time, but how much of that is due to {} is unknown; {}.", *job.gpu,
+                  percent_text(*job.load), job.label(), host);
+  }
+  return format("{} kept GPU {} busy for {} of the time, and {}.", job.label(), *job.gpu, percent_text(*job.load),
+                host);
+}
+
+Table jobs_table(const Evidence& evidence) {
+  Table table{"jobs", {"process", "pid", "GPU", "GPU busy", "GPU memory", "CPU", "disk"}, {}, {}, 8};
+  for (const auto& job : jobs_of(evidence)) {
+    auto& row = table.rows.emplace_back(Fields{{"pid", job.pid},
+                                               {"name", job.name},
+                                               {"cpu_cores", job.use.cores},
+                                               {"disk_bytes_per_s", job.use.bytes_per_s}});
+    if (job.on_gpu) row.emplace_back("on_gpu", *job.on_gpu);
+    if (job.load)
+      row.insert(row.end(), {{"gpu", *job.gpu}, {"gpu_load", *job.load}, {"load_is_shared", job.load_is_shared}});
+    if (job.memory != 0) row.emplace_back("memory_bytes", job.memory);
+    table.cells.push_back({job.name, std::to_string(job.pid),
+                           job.gpu               ? std::to_string(*job.gpu)
+                           : job.on_gpu == false ? "none"
+                                                 : "?",
+                           job.load ? percent_text(*job.load) : "-",
+                           job.memory != 0 ? bytes_text(static_cast<double>(job.memory)) : "-",
+                           percent_text(job.use.cores), bytes_text(job.use.bytes_per_s) + "/s"});
+  }
+  return table;
+}
+
+Table gpu_use_table(const Analysis& analysis) {
+  Table table{"gpu_use", {"GPU", "kernels in the loop", "busy"}, {}, {}, 8};
+  std::set<Index> seen;
+  for (const auto& loop : analysis.loops) {
+    for (const auto& use : loop.uses) {
+      if (!seen.insert(use.device).second) continue;
+      const auto& device = analysis.timeline.devices[use.device];
+      table.rows.push_back({{"gpu", device.ordinal}, {"kernels", use.kernels}, {"busy", use.busy}});
+      table.cells.push_back({device_label(device), count_text(use.kernels), percent_text(use.busy)});
+    }
+  }
+  return table;
+}
 
 std::vector<Table> usage_tables(const Evidence& evidence) {
   const auto& probe = *evidence.usage_probe;
@@ -33,9 +94,12 @@ std::vector<Table> usage_tables(const Evidence& evidence) {
                                std::to_string(process.gpu), use,
                                process.bytes != 0 ? bytes_text(static_cast<double>(process.bytes)) : "-"});
   }
-  Table frameworks{
-      "frameworks", {"in " + probe.python, "version", "CUDA", "can use the GPU"}, {}, {}, probe.frameworks.size()};
-  for (const auto& framework : probe.frameworks) {
+  Table frameworks{"frameworks",
+                   {"in " + probe.python, "version", "CUDA", "can use the GPU"},
+                   {},
+                   {},
+                   evidence.software.frameworks.size()};
+  for (const auto& framework : evidence.software.frameworks) {
     const auto cuda = framework.cuda_version != 0 ? cuda_version_text(framework.cuda_version) : "-";
     auto& row = frameworks.rows.emplace_back(
         Fields{{"name", framework.name}, {"version", framework.version}, {"gpu_build", framework.gpu_build}});

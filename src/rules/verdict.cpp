@@ -138,6 +138,11 @@ std::string verdict_of(const Analysis& analysis, const Report& report) {
   const Finding* first = report.findings.empty() ? nullptr : report.findings.data();
   const auto headline = first == nullptr ? "" : first->headline.empty() ? first->summary : first->headline;
   if (first != nullptr && first->severity == Severity::error) return headline;
+  if (evidence.bisection) return bisect_verdict(analysis, report);
+  if (evidence.skew_probe) return skew_probe_verdict(evidence);
+  if (first != nullptr && first->severity == Severity::warning &&
+      (first->id == "gpu-shared" || first->id == "profiler-conflict"))
+    return headline;
   if (const auto start = report.question == Question::warmup ? warmup_verdict(analysis) : std::nullopt) {
     return first != nullptr && first->severity == Severity::warning && !evidence.code && analysis.starts.empty()
                ? headline + " " + *start
@@ -163,6 +168,8 @@ std::string verdict_of(const Analysis& analysis, const Report& report) {
         "your program.",
         report.devices.size() == 1 ? device_label(report.devices[0]) : counted(report.devices.size(), "GPU"));
   }
+  if (!analysis.jobs.empty()) return describe(analysis.jobs[0]);
+  if (evidence.observations.watching) return "No process that uses a GPU, or that looks meant to, was found.";
   if (evidence.streams_probe) return describe_probe(evidence, report);
   if (analysis.main_loop() != nullptr) return describe_loop(analysis, report);
   if (first != nullptr) return headline;

@@ -6,8 +6,6 @@
 
 namespace gpudiag {
 
-bool is_gpu_fault(int code) { return code == 700 || code == 702 || code == 710 || (code >= 714 && code <= 719); }
-
 bool lacks_code(int code) { return code == 209 || (code >= 221 && code <= 223); }
 
 std::string cuda_version_text(int version) { return format("{}.{}", version / 1000, version % 1000 / 10); }

@@ -2,12 +2,15 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
+#include <vector>
 
 #include "gpudiag/support/error.hpp"
 
@@ -30,9 +33,15 @@ Descriptor::~Descriptor() {
   if (fd_ >= 0) close(fd_);
 }
 
-TemporaryFolder::TemporaryFolder() {
-  for (const auto& parent :
-       {environment("TMPDIR"), std::string("/tmp"), std::string("/var/tmp"), std::string("/dev/shm")}) {
+bool allows_programs(const fs::path& folder) {
+  struct statvfs mount {};
+  return statvfs(folder.c_str(), &mount) == 0 && (mount.f_flag & ST_NOEXEC) == 0;
+}
+
+TemporaryFolder::TemporaryFolder(bool for_programs) {
+  std::vector<std::string> parents{environment("TMPDIR"), "/tmp", "/var/tmp", "/dev/shm"};
+  if (for_programs) std::stable_partition(parents.begin(), parents.end(), allows_programs);
+  for (const auto& parent : parents) {
     auto name = parent + "/gpudiag-XXXXXX";
     if (parent.empty() || mkdtemp(name.data()) == nullptr) continue;
     path_ = fs::absolute(name);

@@ -37,6 +37,8 @@ std::string bytes_text(double bytes) {
   return with_unit(bytes, "TiB");
 }
 
+std::string rate_text(double bytes_per_second) { return format("{:.1f} GB/s", bytes_per_second / 1e9); }
+
 std::string percent_text(double share) {
   return share > 0 && share < 0.005 ? "under 1%" : fmt::format("{:.0f}%", share * 100);
 }

@@ -103,6 +103,12 @@ std::string printable(std::string_view text) {
   return safe;
 }
 
+std::string abridged(const std::string& line) {
+  constexpr std::size_t longest = 400;
+  return line.size() > longest ? line.substr(0, longest / 3) + " ... " + line.substr(line.size() - longest * 2 / 3)
+                               : line;
+}
+
 std::string shell_quoted(std::string_view word) {
   const auto plain = [](char c) {
     return std::isalnum(static_cast<unsigned char>(c)) != 0 || contains("_-+=/.,:@%", {&c, 1});

@@ -61,6 +61,7 @@ bool add_file(const fs::path& path, std::optional<CodeTarget> target, CodeListin
     if (data == nullptr || data->d_buf == nullptr) continue;
     for (const auto& container : parse_fatbins({static_cast<const char*>(data->d_buf), data->d_size})) {
       for (const auto& image : container) targets.emplace(image.ptx, image.architecture, image.variant);
+      for (const auto& image : container) code.newest_isa = std::max(code.newest_isa, image.ptx ? image.isa : 0);
       if (target) count(container, *target, code);
     }
   }

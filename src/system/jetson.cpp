@@ -92,6 +92,17 @@ bool is_jetson() {
          contains(text_of(system_path("/proc/device-tree/compatible")), "nvidia,tegra");
 }
 
+std::string jetson_load_file() {
+  for (const char* folder : {"platform/bus@0/17000000.gpu", "platform/17000000.gpu", "17000000.ga10b",
+                             "17000000.gv11b", "platform/gpu.0", "gpu.0"}) {
+    const auto file = system_path("/sys/devices") / folder / "load";
+    if (leading_number(text_of(file))) return file;
+  }
+  return "";
+}
+
+double jetson_load(const std::string& file) { return leading_number(text_of(file)).value_or(0) / 1000; }
+
 void read_jetson(Machine& machine, std::map<std::string, std::string>& facts) {
   machine.jetson = is_jetson();
   if (!machine.jetson) return;

@@ -4,58 +4,139 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
+
+#include "gpudiag/support/text.hpp"
+#include "gpudiag/system/procfs.hpp"
 
 namespace gpudiag {
-
 namespace {
 
-/// The library and the device, which is null if NVML is missing or does not know it.
-std::pair<void*, void*> open_device(const std::string& bus_id) {
-  void* library = dlopen("libnvidia-ml.so.1", RTLD_NOW);  // Never unloaded: it has threads of its own.
-  if (library == nullptr) return {};
-  auto* init = reinterpret_cast<int (*)()>(dlsym(library, "nvmlInit_v2"));
-  auto* find = reinterpret_cast<int (*)(const char*, void**)>(dlsym(library, "nvmlDeviceGetHandleByPciBusId_v2"));
-  void* device = nullptr;
-  if (init == nullptr || find == nullptr || init() != 0 || find(bus_id.c_str(), &device) != 0) return {};
-  return {library, device};
+using Handle = void*;
+constexpr unsigned most_processes = 1024;
+
+/// Null if NVML is missing or does not start. It is never unloaded: it has threads of its own.
+void* library() {
+  static void* const loaded = [] {
+    void* opened = dlopen("libnvidia-ml.so.1", RTLD_NOW);
+    auto* init = opened != nullptr ? reinterpret_cast<int (*)()>(dlsym(opened, "nvmlInit_v2")) : nullptr;
+    return init != nullptr && init() == 0 ? opened : nullptr;
+  }();
+  return loaded;
+}
+
+template <typename... Arguments>
+int nvml(const std::string& name, Arguments... arguments) {
+  constexpr int function_not_found = 13;
+  void* function = library() != nullptr ? dlsym(library(), ("nvml" + name).c_str()) : nullptr;
+  return function != nullptr ? reinterpret_cast<int (*)(Arguments...)>(function)(arguments...) : function_not_found;
+}
+
+Handle device_at(const std::string& bus_id) {
+  Handle device = nullptr;
+  return nvml("DeviceGetHandleByPciBusId_v2", bus_id.c_str(), &device) == 0 ? device : nullptr;
+}
+
+/// False if NVML cannot tell.
+bool list_processes(Handle device, const std::string& kind, std::vector<ProcessOnGpu>& processes) {
+  // An entry is a pid and a size, in two 64-bit words. The later versions add a third.
+  for (const auto& [suffix, stride] : {std::pair<const char*, std::size_t>("_v3", 3), {"_v2", 3}, {"", 2}}) {
+    std::vector<std::uint64_t> entries(most_processes * 4);
+    unsigned count = most_processes;
+    if (nvml("DeviceGet" + kind + "RunningProcesses" + suffix, device, &count, entries.data()) != 0) continue;
+    for (std::size_t i = 0; i < std::min(count, most_processes); ++i) {
+      const auto pid = static_cast<int>(entries[i * stride] & 0x7FFFFFFFU);
+      const auto bytes = entries[i * stride + 1];
+      const auto same = [&](const ProcessOnGpu& other) { return other.pid == pid && kind != "Compute"; };
+      if (pid == getpid() || std::any_of(processes.begin(), processes.end(), same)) continue;
+      // In a container the driver may give the host's pids, which name nothing here.
+      const auto status = process_status(pid);
+      processes.push_back(
+          {0, pid, status ? status->name : "", bytes == UINT64_MAX ? 0 : bytes, kind == "Compute", {}});
+    }
+    return true;
+  }
+  return false;
+}
+
+void add_loads(Handle device, std::vector<ProcessOnGpu>& processes) {
+  struct Sample {
+    unsigned pid;
+    std::uint64_t time;
+    unsigned kernels, memory, encoder, decoder;
+  };
+  // NVML samples once a second at worst.
+  const auto since = (std::chrono::system_clock::now().time_since_epoch() - 1200ms) / 1us;
+  std::vector<Sample> samples(most_processes);
+  unsigned count = most_processes;
+  if (nvml("DeviceGetProcessUtilization", device, samples.data(), &count, since) != 0) return;
+  samples.resize(std::min(count, most_processes));
+  for (auto& process : processes) {
+    process.load = 0;
+    for (const auto& sample : samples) {
+      if (static_cast<int>(sample.pid) == process.pid && sample.kernels <= 100)
+        process.load = std::max(*process.load, sample.kernels / 100.0);
+    }
+  }
+  // With none of them named, the samples are of other pids than the list's.
+  if (std::all_of(processes.begin(), processes.end(), [](const ProcessOnGpu& one) { return one.load == 0.0; })) {
+    for (auto& process : processes) process.load.reset();
+  }
+}
+
+std::string text_of(Handle device, const char* what) {
+  std::array<char, 128> text{};
+  return nvml(what, device, text.data(), unsigned{text.size() - 1}) == 0 ? text.data() : "";
+}
+
+GpuReading read_gpu(Handle device, int index) {
+  GpuReading reading;
+  reading.gpu = index;
+  reading.name = text_of(device, "DeviceGetName");
+  const auto uuid = text_of(device, "DeviceGetUUID");
+  for (const char digit : after(uuid, "-").value_or("")) {
+    if (digit != '-') reading.uuid += digit;
+  }
+  std::array<unsigned, 2> rates{};
+  if (nvml("DeviceGetUtilizationRates", device, rates.data()) == 0) reading.load = rates[0] / 100.0;
+  std::array<std::uint64_t, 3> total_free_used{};
+  if (nvml("DeviceGetMemoryInfo", device, total_free_used.data()) == 0) reading.memory = total_free_used[2];
+  if (nvml("DeviceGetCurrentClocksEventReasons", device, &reading.slowdowns) != 0)
+    nvml("DeviceGetCurrentClocksThrottleReasons", device, &reading.slowdowns);
+  // An Orin lists nothing, or nonsense, and says that it succeeded.
+  reading.listed = !contains(reading.name, "nvgpu") && list_processes(device, "Compute", reading.processes);
+  if (reading.processes.size() > 1) add_loads(device, reading.processes);
+  return reading;
 }
 
 }  // namespace
 
 std::string persistence_mode(const std::string& bus_id) {
-  const auto [library, device] = open_device(bus_id);
-  auto* get = device != nullptr
-                  ? reinterpret_cast<int (*)(void*, int*)>(dlsym(library, "nvmlDeviceGetPersistenceMode"))
-                  : nullptr;
+  Handle device = device_at(bus_id);
   int enabled = 0;
-  return get == nullptr || get(device, &enabled) != 0 ? "" : enabled != 0 ? "enabled" : "disabled";
+  return device == nullptr || nvml("DeviceGetPersistenceMode", device, &enabled) != 0 ? ""
+         : enabled != 0                                                               ? "enabled"
+                                                                                      : "disabled";
 }
 
 std::vector<ProcessOnGpu> processes_on(const std::string& bus_id) {
-  constexpr std::size_t most_processes = 1024;
-  const auto [library, device] = open_device(bus_id);
   std::vector<ProcessOnGpu> processes;
-  for (const std::string kind : {"Compute", "Graphics"}) {
-    // An entry is a pid and a size, in two 64-bit words. The later versions add a third.
-    for (const auto& [suffix, stride] : {std::pair<const char*, std::size_t>("_v3", 3), {"_v2", 3}, {"", 2}}) {
-      const auto name = "nvmlDeviceGet" + kind + "RunningProcesses" + suffix;
-      auto* list = device != nullptr
-                       ? reinterpret_cast<int (*)(void*, unsigned*, void*)>(dlsym(library, name.c_str()))
-                       : nullptr;
-      std::vector<std::uint64_t> entries(most_processes * 4);
-      unsigned count = most_processes;
-      if (list == nullptr || list(device, &count, entries.data()) != 0) continue;
-      for (std::size_t i = 0; i < std::min<std::size_t>(count, most_processes); ++i) {
-        const auto pid = static_cast<int>(entries[i * stride] & 0x7FFFFFFFU);
-        const auto bytes = entries[i * stride + 1];
-        const auto same = [&](const ProcessOnGpu& other) { return other.pid == pid; };
-        if (pid != getpid() && std::none_of(processes.begin(), processes.end(), same))
-          processes.push_back({0, pid, "", bytes == UINT64_MAX ? 0 : bytes, kind == "Compute"});
-      }
-      break;
-    }
+  if (Handle device = device_at(bus_id)) {
+    for (const char* kind : {"Compute", "Graphics"}) list_processes(device, kind, processes);
   }
   return processes;
+}
+
+std::vector<GpuReading> read_gpus() {
+  std::vector<GpuReading> readings;
+  unsigned count = 0;
+  nvml("DeviceGetCount_v2", &count);
+  for (unsigned index = 0; index < count; ++index) {
+    Handle device = nullptr;
+    if (nvml("DeviceGetHandleByIndex_v2", index, &device) == 0)
+      readings.push_back(read_gpu(device, static_cast<int>(index)));
+  }
+  return readings;
 }
 
 }  // namespace gpudiag

@@ -13,7 +13,9 @@ namespace {
 
 fs::path folder_of(int pid) { return "/proc/" + std::to_string(pid); }
 
-std::vector<int> numbered_entries(const fs::path& folder) {
+}  // namespace
+
+std::vector<int> numbered_entries(const std::string& folder) {
   std::vector<int> numbers;
   std::error_code error;
   for (fs::directory_iterator entry(folder, error); !error && entry != fs::directory_iterator();
@@ -24,7 +26,11 @@ std::vector<int> numbered_entries(const fs::path& folder) {
   return numbers;
 }
 
-}  // namespace
+char thread_state(int thread) {
+  const auto text = read_file("/proc/self/task/" + std::to_string(thread) + "/stat", 128).value_or("");
+  const auto name_end = text.rfind(") ");
+  return name_end != std::string::npos && name_end + 2 < text.size() ? text[name_end + 2] : '?';
+}
 
 std::optional<ProcessStatus> process_status(int pid) {
   const auto text = read_file(folder_of(pid) / "stat").value_or("");

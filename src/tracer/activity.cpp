@@ -133,23 +133,9 @@ void write_resource(const CUpti_Activity& record, BlockWriter& writer) {
   }
 }
 
-/// When a call or operation began; none for any other record.
-std::optional<std::uint64_t> start_of(const CUpti_Activity& record) {
-  switch (record.kind) {
-    case CUPTI_ACTIVITY_KIND_RUNTIME:
-    case CUPTI_ACTIVITY_KIND_DRIVER: return as<CUpti_ActivityAPI>(record).start;
-    case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL: return as<layout::Kernel>(record).start;
-    case CUPTI_ACTIVITY_KIND_MEMCPY: return as<layout::Copy>(record).start;
-    case CUPTI_ACTIVITY_KIND_MEMCPY2: return as<layout::PeerCopy>(record).start;
-    case CUPTI_ACTIVITY_KIND_MEMSET: return as<layout::Fill>(record).start;
-    default: return std::nullopt;
-  }
-}
-
 }  // namespace
 
 void ActivityTranslator::write(const CUpti_Activity& record, BlockWriter& writer) const {
-  if (start_of(record).value_or(keep_from) < keep_from) return;
   const auto channel = [&](std::size_t offset) -> Number {
     return cupti_version >= layout::cuda_11_8 ? Number{layout::field_at(&record, offset)} + 1 : 0;
   };

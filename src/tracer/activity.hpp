@@ -8,7 +8,7 @@ namespace gpudiag::tracer {
 /// Turns CUPTI's activity records into the recording's.
 struct ActivityTranslator {
   std::uint32_t cupti_version;
-  std::uint64_t keep_from;  ///< Calls and operations that began earlier are left out.
+
   const CallTable& runtime_calls;
   const CallTable& driver_calls;
 

@@ -11,9 +11,6 @@
 namespace gpudiag::tracer {
 namespace {
 
-/// A program that builds code as it runs could otherwise grow the table without end.
-constexpr std::size_t max_stacks = 20'000;
-
 struct NativeStack {
   std::array<std::uintptr_t, 32> addresses;
   std::size_t depth = 0;
@@ -28,11 +25,6 @@ void unwind(NativeStack& stack) {
         return found.depth < found.limit ? _URC_NO_REASON : _URC_END_OF_STACK;
       },
       &stack);
-}
-
-std::uint64_t mix(std::uint64_t hash, std::uint64_t value) {
-  hash = (hash ^ value) * 0x9E3779B97F4A7C15U;
-  return hash ^ hash >> 32U;
 }
 
 }  // namespace
@@ -51,15 +43,17 @@ bool CallSites::wanted(CallKind kind) {
   return kind != CallKind::other && kind != CallKind::begin_capture && kind != CallKind::end_capture;
 }
 
-void CallSites::sample(CallKind kind, std::uint32_t correlation) {
+const Stack* CallSites::sample(CallKind kind, std::uint32_t correlation) {
   auto& budget = kind == CallKind::launch || kind == CallKind::fill ? launches_ : others_;
+  const Time now = monotonic_now();
+  if (budget.allows(now)) return take(correlation, &budget);
+  if (kind == CallKind::sync_device && device_syncs_.allows(now)) return take(correlation, &device_syncs_);
+  skipped_.fetch_add(1, std::memory_order_relaxed);
+  return nullptr;
+}
+
+const Stack* CallSites::take(std::uint32_t correlation, Budget* budget) {
   const Time start = monotonic_now();
-  // A module load is rare and slow anyway, and its stack alone says which library it is for.
-  const bool budgeted = kind != CallKind::load_module;
-  if (budgeted && !budget.allows(start)) {
-    skipped_.fetch_add(1, std::memory_order_relaxed);
-    return;
-  }
   PythonStack::Frames frames;
   const std::size_t python_depth = python_ ? python_->capture(frames) : 0;
   NativeStack native;
@@ -74,23 +68,20 @@ void CallSites::sample(CallKind kind, std::uint32_t correlation) {
                static_cast<std::uint64_t>(frames[i].offset));
   }
 
+  const auto* stack = stacks_.find(hash, [&](Stack& added) {
+    added.native.assign(native.addresses.data(), native.addresses.data() + native.depth);
+    for (std::size_t i = 0; i < python_depth; ++i)
+      added.python.push_back({python_->function(frames[i]), python_->file(frames[i]), python_->line(frames[i])});
+  });
+
   const std::lock_guard lock(mutex_);
-  auto known = stack_ids_.find(hash);
-  if (known == stack_ids_.end() && stacks_.size() < max_stacks) {
-    auto& stack = stacks_.emplace_back();
-    stack.native.assign(native.addresses.data(), native.addresses.data() + native.depth);
-    for (std::size_t i = 0; i < python_depth; ++i) {
-      stack.python.push_back({python_->function(frames[i]), python_->file(frames[i]), python_->line(frames[i])});
-    }
-    known = stack_ids_.emplace(hash, stacks_.size()).first;
-  }
   const Time cost = monotonic_now() - start;
-  if (budgeted) budget.spend(start, cost);
+  if (budget != nullptr) budget->spend(start, cost);
   spent_ += cost;
-  if (known == stack_ids_.end()) return;
+  if (stack == nullptr) return nullptr;
   ++taken_;
-  samples_.push_back({{start.count(), cost.count(), correlation, static_cast<wire::Number>(known->second)},
-                      &stacks_[known->second - 1]});
+  samples_.emplace_back(wire::Site{start.count(), cost.count(), correlation, 0}, stack);
+  return stack;
 }
 
 void CallSites::note_module_load(std::uint32_t correlation, const void* image, const char* path) {
@@ -123,19 +114,8 @@ void CallSites::drain(Sink& sink) {
     for (const auto& milestone : std::exchange(milestones_, {})) sink.writer.add(milestone);
   }
   auto& writer = sink.writer;
-  std::unordered_set<wire::Number> defined;
-  for (const auto& [site, stack] : samples) {
-    if (defined.insert(site.stack).second) {
-      for (const auto address : stack->native)
-        writer.add(wire::Frame{site.stack, static_cast<wire::Number>(address), 0, 0, 0});
-      for (const auto& frame : stack->python) {
-        writer.add(wire::Frame{site.stack, 0, writer.text(frame.function), writer.text(frame.file), frame.line});
-      }
-    }
-    writer.add(site);
-    if (writer.full()) defined.clear();
-    sink.write_block_if_full();
-  }
+  StackWriter with_stacks(sink);
+  for (const auto& [site, stack] : samples) with_stacks.add(site, stack);
   for (const auto& target : targets) {
     writer.add(target);
     sink.write_block_if_full();

@@ -1,15 +1,14 @@
 #pragma once
 
 #include <atomic>
-#include <deque>
 #include <mutex>
-#include <unordered_map>
+#include <optional>
 #include <vector>
 
 #include "gpudiag/model/call_kind.hpp"
 #include "gpudiag/model/time.hpp"
 #include "python_stack.hpp"
-#include "sink.hpp"
+#include "stacks.hpp"
 
 namespace gpudiag::tracer {
 
@@ -33,39 +32,33 @@ class Budget {
 /// Keeps what can be known of a call only while it is being made: its native and Python stacks, and its arguments.
 class CallSites {
  public:
-  static bool wanted(CallKind kind);
+  explicit CallSites(StackTable& stacks) : stacks_(stacks) {}
 
-  /// Runs on the thread that makes the call.
-  void sample(CallKind kind, std::uint32_t correlation);
+  static bool wanted(CallKind kind);
+  bool has_python() const { return python_.has_value(); }
+  bool can_afford_a_launch(Time now) const { return launches_.allows(now); }
+
+  /// These two run on the thread that makes the call. They give null if no stack was taken.
+  const Stack* sample(CallKind kind, std::uint32_t correlation);
+  const Stack* take(std::uint32_t correlation, Budget* budget = nullptr);
   void note_module_load(std::uint32_t correlation, const void* image, const char* path);
   void note_target(const wire::Target& target);
   void note_milestone(wire::MilestoneKind kind);
+
   /// Writes what has been taken since the last time.
   void drain(Sink& sink);
   void add_to(wire::Counters& counters);
 
  private:
-  struct Stack {
-    struct Script {
-      std::string function, file;
-      int line;
-    };
-    std::vector<std::uintptr_t> native;
-    std::vector<Script> python;
-  };
-  struct Sample {
-    wire::Site site;
-    const Stack* stack;
-  };
-
+  StackTable& stacks_;
   std::optional<PythonStack> python_ = PythonStack::find();
   std::atomic<std::int64_t> skipped_{0};
+
   std::mutex mutex_;  // Guards all below.
   Budget launches_{0.004, 2ms};
   Budget others_{0.01, 4ms};
-  std::unordered_map<std::uint64_t, std::size_t> stack_ids_;
-  std::deque<Stack> stacks_;
-  std::vector<Sample> samples_;
+  Budget device_syncs_{0.001, 1ms};  ///< Rare and telling, so other calls must not crowd them out.
+  std::vector<std::pair<wire::Site, const Stack*>> samples_;
   std::vector<wire::Target> targets_;
   std::vector<wire::Milestone> milestones_;
   std::vector<std::pair<wire::ModuleLoad, std::string>> loads_;

@@ -13,6 +13,7 @@ CallTable::CallTable(const Cupti& cupti, CUpti_CallbackDomain domain) : domain_(
     entries_.resize(id + 1);
     entries_[id] = {name, classify_call(name),
                     std::find(muted.begin(), muted.end(), plain_call_name(name)) != muted.end()};
+    if (entries_[id].kind == CallKind::launch) launches_.push_back(id);
   }
 }
 

@@ -23,12 +23,15 @@ class CallTable {
   CUpti_CallbackId size() const { return static_cast<CUpti_CallbackId>(entries_.size()); }
   const Entry& operator[](CUpti_CallbackId id) const { return entries_[id < size() ? id : 0]; }
 
+  const std::vector<CUpti_CallbackId>& launches() const { return launches_; }
+
   /// Calls that frameworks make many times for each launch, and that neither wait nor enqueue.
   static std::vector<std::string> muted_names();
 
  private:
   CUpti_CallbackDomain domain_;
   std::vector<Entry> entries_;
+  std::vector<CUpti_CallbackId> launches_;
 };
 
 }  // namespace gpudiag::tracer

@@ -1,19 +1,18 @@
 #include "collector.hpp"
 
 #include <array>
-#include <cstdlib>
 #include <utility>
 
+#include "activity.hpp"
 #include "activity_layout.hpp"
+#include "gpudiag/record/identity.hpp"
+#include "gpudiag/record/layers.hpp"
+#include "gpudiag/support/cuda_errors.hpp"
 #include "gpudiag/support/text.hpp"
 #include "targets.hpp"
 
 namespace gpudiag::tracer {
 namespace {
-
-constexpr std::size_t buffer_bytes = std::size_t{256} << 10U;
-/// With this many in use CUPTI gets no more, and counts the records that it drops.
-constexpr std::size_t max_buffers = 384;
 
 /// CUPTI's buffer callbacks take no argument of ours.
 Collector* attached = nullptr;
@@ -23,15 +22,16 @@ struct Activity {
   const char* name;
   bool needed;
 };
-constexpr std::array<Activity, 7> work_activities{{
+
+constexpr std::array<Activity, 8> work_activities{{
     {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, "kernels", true},
     {CUPTI_ACTIVITY_KIND_MEMCPY, "copies", true},
     {CUPTI_ACTIVITY_KIND_MEMCPY2, "peer copies", false},
     {CUPTI_ACTIVITY_KIND_MEMSET, "memsets", true},
-
     {CUPTI_ACTIVITY_KIND_MEMORY2, "allocations", false},
     {CUPTI_ACTIVITY_KIND_OVERHEAD, "overhead", false},
     {layout::jit_kind, "jit", false},
+    {layout::graph_kind, "whole graphs", false},
 }};
 
 /// Every call that loads a module takes the image, or its file's name, as its second argument.
@@ -42,9 +42,10 @@ struct LoadArguments {
 
 }  // namespace
 
-Collector::Collector(Cupti cupti, Sink& sink)
+Collector::Collector(Cupti cupti, Sink& sink, unsigned layers)
     : cupti_(std::move(cupti)),
       sink_(sink),
+      layers_(layers),
       runtime_calls_(cupti_, CUPTI_CB_DOMAIN_RUNTIME_API),
       driver_calls_(cupti_, CUPTI_CB_DOMAIN_DRIVER_API) {}
 
@@ -76,70 +77,88 @@ bool Collector::attach() {
   if (!check(cupti_.register_buffers(lend_buffer, take_buffer), "registering buffers")) return false;
   for (const auto kind : {CUPTI_ACTIVITY_KIND_DEVICE, CUPTI_ACTIVITY_KIND_CONTEXT, CUPTI_ACTIVITY_KIND_STREAM})
     cupti_.enable(kind);
-
   for (const auto id : {CUPTI_CBID_RESOURCE_CU_INIT_FINISHED, CUPTI_CBID_RESOURCE_CONTEXT_CREATED})
     cupti_.enable_callback(1, subscriber_, CUPTI_CB_DOMAIN_RESOURCE, id);
   note("muted", join(CallTable::muted_names(), ","));
+  if (environment("GX").find('r') != std::string::npos) rests_between_samples_ = false;
   return true;
 }
 
-void Collector::start_keeping() {
-  if (keep_from_ != UINT64_MAX) return;
-  std::uint64_t now = 0;
-  if (tracing_) cupti_.timestamp(&now);
-  keep_from_ = now;
+void Collector::start(bool late) {
+  if (std::exchange(started_, true)) return;
+  if (environment("GX").find('l') != std::string::npos) late = false;
+  if ((layers_ & layer::kernels) != 0) trace_work(true);
+  if ((layers_ & layer::calls) != 0) trace_calls(true, late);
 }
 
-void Collector::set_tracing(bool on) {
-  tracing_ = on;
+void Collector::stop() {
+  trace_work(false);
+  trace_calls(false, true);
+}
+
+void Collector::trace_work(bool on) {
   std::vector<std::string> enabled;
   for (const auto& activity : work_activities) {
-    if (activity.kind == layout::jit_kind && cupti_.version < layout::cuda_11_8) continue;
+    const bool is_new = activity.kind == layout::jit_kind || activity.kind == layout::graph_kind;
+    if (is_new && cupti_.version < layout::cuda_11_8) continue;
+    if (activity.kind == layout::graph_kind && (layers_ & layer::graphs) != 0) continue;
     const auto result = on ? cupti_.enable(activity.kind) : cupti_.disable(activity.kind);
     if (on && result == CUPTI_SUCCESS) enabled.emplace_back(activity.name);
     if (on && activity.needed) check(result, (std::string("enabling ") + activity.name).c_str());
   }
-  trace_calls(on, runtime_calls_, CUPTI_ACTIVITY_KIND_RUNTIME, cupti_.enable_runtime_call);
-  trace_calls(on, driver_calls_, CUPTI_ACTIVITY_KIND_DRIVER, cupti_.enable_driver_call);
-  if (on) note("enabled", join(enabled, ",") + ",runtime calls,driver calls");
+  if (on) note("enabled", join(enabled, ","));
 }
 
-void Collector::trace_calls(bool on, const CallTable& table, CUpti_ActivityKind kind,
-                            Cupti::EnableCall enable_call) {
-  // A call that is muted after its whole kind was enabled still passes through CUPTI, so each is enabled alone.
-  if (enable_call == nullptr) check(on ? cupti_.enable(kind) : cupti_.disable(kind), "enabling calls");
-  for (CUpti_CallbackId id = 1; id < table.size(); ++id) {
-    if (enable_call != nullptr && !table[id].muted && !table[id].name.empty()) enable_call(id, on ? 1 : 0);
-    if (CallSites::wanted(table[id].kind)) cupti_.enable_callback(on ? 1 : 0, subscriber_, table.domain(), id);
+void Collector::trace_calls(bool on, bool late) {
+  for (const auto& [table, kind, enable_call] :
+       {std::tuple(&runtime_calls_, CUPTI_ACTIVITY_KIND_RUNTIME, cupti_.enable_runtime_call),
+        std::tuple(&driver_calls_, CUPTI_ACTIVITY_KIND_DRIVER, cupti_.enable_driver_call)}) {
+    // A call that is muted after its whole kind was enabled still passes through CUPTI, so each is enabled alone.
+    // Once CUDA runs, that gives no records unless the kind is enabled too.
+    if (!on) cupti_.disable(kind);
+    if (on && (enable_call == nullptr || late)) check(cupti_.enable(kind), "enabling calls");
+    for (CUpti_CallbackId id = 1; id < table->size(); ++id) {
+      const auto& call = (*table)[id];
+      if (enable_call != nullptr && !call.name.empty() && (late || !call.muted))
+        enable_call(id, on && !call.muted ? 1 : 0);
+      if (CallSites::wanted(call.kind)) cupti_.enable_callback(on ? 1 : 0, subscriber_, table->domain(), id);
+    }
   }
 }
 
-void Collector::flush(bool forced) const { cupti_.flush(forced ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0); }
+void Collector::hear_launches(bool on) {
+  for (const auto* table : {&runtime_calls_, &driver_calls_}) {
+    for (const auto id : table->launches()) cupti_.enable_callback(on ? 1 : 0, subscriber_, table->domain(), id);
+  }
+}
 
-void Collector::drain(Time flush_time) {
+void Collector::flush(bool forced) {
+  if (resting_ && sites_.can_afford_a_launch(monotonic_now())) {
+    resting_ = false;
+    hear_launches(true);
+  }
+  cupti_.flush(forced ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
+}
+
+void Collector::drain(Time flush_time, bool last) {
   sites_.drain(sink_);
-  if (sink_.writer.empty()) return;
-  wire::Counters counters{dropped_, 0, 0, 0, flush_time.count()};
+  gaps_.drain(sink_);
+  if (last) callers_.write_unfinished(sink_);
+  if (sink_.writer.empty() && !last) return;
+  wire::Counters counters{dropped_, 0, 0, 0, flush_time.count(), launches_heard_};
   sites_.add_to(counters);
   sink_.writer.add(counters);
 }
 
 void Collector::lend_buffer(std::uint8_t** buffer, std::size_t* size, std::size_t* max_records) {
-  auto& self = *attached;
   *buffer = nullptr;
   *max_records = 0;
   try {
-    const std::lock_guard lock(self.buffers_mutex_);
-    if (!self.spare_buffers_.empty()) {
-      *buffer = self.spare_buffers_.back();
-      self.spare_buffers_.pop_back();
-    } else if (self.own_buffers_.size() < max_buffers) {
-      *buffer = self.own_buffers_.emplace_back(static_cast<std::uint8_t*>(std::malloc(buffer_bytes)));
-    }
+    *buffer = attached->buffers_.lend();
   } catch (const std::exception&) {
-    ++self.dropped_;
+    ++attached->dropped_;
   }
-  *size = *buffer != nullptr ? buffer_bytes : 0;
+  *size = *buffer != nullptr ? Buffers::size : 0;
 }
 
 void Collector::take_buffer(CUcontext context, std::uint32_t stream, std::uint8_t* buffer, std::size_t /*size*/,
@@ -151,18 +170,14 @@ void Collector::take_buffer(CUcontext context, std::uint32_t stream, std::uint8_
   if (buffer == nullptr) return;
   try {
     {
-      const ActivityTranslator translator{self.cupti_.version, self.keep_from_, self.runtime_calls_,
-                                          self.driver_calls_};
+      const ActivityTranslator translator{self.cupti_.version, self.runtime_calls_, self.driver_calls_};
       const std::lock_guard lock(self.sink_.mutex);
       for (CUpti_Activity* record = nullptr; self.cupti_.next_record(buffer, filled, &record) == CUPTI_SUCCESS;) {
         translator.write(*record, self.sink_.writer);
         self.sink_.write_block_if_full();
       }
     }
-    const std::lock_guard lock(self.buffers_mutex_);
-    // A profiler that was here first may have lent this one, and its size is then not ours.
-    const auto& own = self.own_buffers_;
-    if (std::find(own.begin(), own.end(), buffer) != own.end()) self.spare_buffers_.push_back(buffer);
+    self.buffers_.take_back(buffer);
   } catch (const std::exception&) {
     ++self.dropped_;
   }
@@ -173,8 +188,10 @@ void Collector::on_callback(void* self, CUpti_CallbackDomain domain, CUpti_Callb
   try {
     if (domain == CUPTI_CB_DOMAIN_RUNTIME_API || domain == CUPTI_CB_DOMAIN_DRIVER_API) {
       const bool driver = domain == CUPTI_CB_DOMAIN_DRIVER_API;
-      collector.on_call((driver ? collector.driver_calls_ : collector.runtime_calls_)[id], driver,
-                        *static_cast<const CUpti_CallbackData*>(data));
+      const auto& entry = (driver ? collector.driver_calls_ : collector.runtime_calls_)[id];
+      const auto& call = *static_cast<const CUpti_CallbackData*>(data);
+      call.callbackSite == CUPTI_API_ENTER ? collector.on_entry(entry, driver, call)
+                                           : collector.on_exit(entry, call);
     } else if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
       collector.sites_.note_milestone(id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED ? wire::context_made
                                                                                 : wire::driver_started);
@@ -184,23 +201,37 @@ void Collector::on_callback(void* self, CUpti_CallbackDomain domain, CUpti_Callb
   }
 }
 
-void Collector::on_call(const CallTable::Entry& entry, bool driver, const CUpti_CallbackData& call) {
-  // The driver calls behind a runtime call share its id.
-  thread_local std::uint32_t last_correlation = 0;
-  if (keep_from_ == UINT64_MAX) return;
-  if (call.callbackSite != CUPTI_API_ENTER) {
-    if (const auto target = target_of(cupti_, entry, call)) sites_.note_target(*target);
-  } else if (entry.kind == CallKind::create_context) {
-    sites_.note_milestone(wire::context_asked);
-  } else if (entry.kind != CallKind::load_module) {
-    if (std::exchange(last_correlation, call.correlationId) != call.correlationId)
-      sites_.sample(entry.kind, call.correlationId);
-  } else if (driver && call.functionParams != nullptr) {
+void Collector::on_entry(const CallTable::Entry& entry, bool driver, const CUpti_CallbackData& call) {
+  const bool takes_stacks = (layers_ & layer::sites) != 0;
+  if (entry.kind == CallKind::create_context) return sites_.note_milestone(wire::context_asked);
+  if (entry.kind == CallKind::load_module) {
+    if (!driver || call.functionParams == nullptr) return;
     const char* source = static_cast<const LoadArguments*>(call.functionParams)->source;
     const bool from_file = entry.name == "cuModuleLoad" || contains(entry.name, "FromFile");
-    sites_.sample(entry.kind, 0);
-    sites_.note_module_load(call.correlationId, from_file ? nullptr : source, from_file ? source : nullptr);
+    // It is rare and slow anyway, and its stack alone says which library it is for.
+    if (takes_stacks) sites_.take(0);
+    return sites_.note_module_load(call.correlationId, from_file ? nullptr : source, from_file ? source : nullptr);
   }
+  // The driver calls behind a runtime call share its id.
+  thread_local std::uint32_t last_correlation = 0;
+  if (std::exchange(last_correlation, call.correlationId) == call.correlationId) return;
+  const auto* stack = takes_stacks ? sites_.sample(entry.kind, call.correlationId) : nullptr;
+  if (stack != nullptr) callers_.feeds(!stack->python.empty());
+  const bool launch = entry.kind == CallKind::launch;
+  callers_.enter(entry, stack, !launch || !rests_between_samples_);
+  if (launch) launches_heard_.fetch_add(1, std::memory_order_relaxed);
+  if (launch && stack == nullptr && takes_stacks && rests_between_samples_) {
+    hear_launches(false);
+    resting_ = true;
+  }
+}
+
+void Collector::on_exit(const CallTable::Entry& entry, const CUpti_CallbackData& call) {
+  callers_.leave(entry);
+  if (const auto target = target_of(cupti_, entry, call)) sites_.note_target(*target);
+  const bool faulted =
+      call.functionReturnValue != nullptr && is_gpu_fault(*static_cast<const int*>(call.functionReturnValue));
+  if (faulted && (layers_ & layer::sites) != 0 && !fault_seen_.exchange(true)) sites_.take(call.correlationId);
 }
 
 }  // namespace gpudiag::tracer

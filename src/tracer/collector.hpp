@@ -2,53 +2,64 @@
 
 #include <atomic>
 #include <mutex>
-#include <vector>
 
-#include "activity.hpp"
+#include "buffers.hpp"
 #include "call_sites.hpp"
-#include "sink.hpp"
+#include "call_table.hpp"
+#include "callers.hpp"
+#include "gap_sampler.hpp"
 
 namespace gpudiag::tracer {
 
-/// Drives CUPTI: turns tracing on and off, lends it buffers, and passes what comes back to the sink.
+/// Drives CUPTI: turns tracing on and off, and passes what comes back to the sink.
 /// CUPTI's callbacks cannot be taken back, so once attached it must live as long as the process.
 class Collector {
  public:
-  Collector(Cupti cupti, Sink& sink);
+  Collector(Cupti cupti, Sink& sink, unsigned layers);
 
   /// Subscribes, and starts to record devices, contexts and streams. Writes the reason to the sink if it fails.
   bool attach();
-  /// Starts or stops recording the program's work.
-  void set_tracing(bool on);
-  /// Until the first call of this, the program's work is traced but not written.
-  void start_keeping();
+  /// Starts to record the program's work, unless it has. `late` says that CUDA is already running.
+  void start(bool late);
+  void stop();
   /// Fetches the finished records; with `forced`, the unfinished too. The sink must not be locked.
-  void flush(bool forced) const;
-  /// Writes call sites and counters. The sink must be locked.
-  void drain(Time flush_time);
+  void flush(bool forced);
+  /// Writes call sites and counters and, if this is the `last` time, the calls under way. The sink must be locked.
+  void drain(Time flush_time, bool last);
+  GapSampler& gaps() { return gaps_; }
 
  private:
   static void CUPTIAPI lend_buffer(std::uint8_t** buffer, std::size_t* size, std::size_t* max_records);
   static void CUPTIAPI take_buffer(CUcontext context, std::uint32_t stream, std::uint8_t* buffer, std::size_t size,
                                    std::size_t filled);
   static void CUPTIAPI on_callback(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data);
-  void on_call(const CallTable::Entry& entry, bool driver, const CUpti_CallbackData& call);
-  void trace_calls(bool on, const CallTable& table, CUpti_ActivityKind kind, Cupti::EnableCall enable_call);
+  void on_entry(const CallTable::Entry& entry, bool driver, const CUpti_CallbackData& call);
+  void on_exit(const CallTable::Entry& entry, const CUpti_CallbackData& call);
+  void trace_work(bool on);
+  void trace_calls(bool on, bool late);
+  void hear_launches(bool on);
   bool check(CUptiResult result, const char* step);
   void note(const char* key, const std::string& value);
 
   Cupti cupti_;
   Sink& sink_;
+  unsigned layers_;
   CallTable runtime_calls_;
   CallTable driver_calls_;
-  CallSites sites_;
+  Buffers buffers_;
+  StackTable stacks_;
+  CallSites sites_{stacks_};
+  Callers callers_;
+  GapSampler gaps_{callers_, stacks_, sites_.has_python()};
   CUpti_SubscriberHandle subscriber_ = nullptr;
-  std::atomic<std::uint64_t> keep_from_{UINT64_MAX};  ///< On CUPTI's clock.
-  bool tracing_ = false;
+  bool started_ = false;
+  /// A callback costs a native program a twentieth of a launch, so between bursts of sampling it gets none.
+  /// Python's gaps are found by them, and a blocking launch may be the one that faults.
+  bool rests_between_samples_ = !sites_.has_python() && environment("CUDA_LAUNCH_BLOCKING") != "1";
+  std::atomic<bool> resting_{false};
+  std::atomic<bool> fault_seen_{false};
+  std::atomic<std::int64_t> launches_heard_{0};
   std::atomic<std::int64_t> dropped_{0};
-  std::mutex buffers_mutex_;
-  std::vector<std::uint8_t*> spare_buffers_;
-  std::vector<std::uint8_t*> own_buffers_;
 };
 
 }  // namespace gpudiag::tracer

@@ -1,6 +1,8 @@
 #include "session.hpp"
 
 #include <pthread.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <cstdlib>
@@ -8,6 +10,8 @@
 #include <utility>
 
 #include "gpudiag/record/identity.hpp"
+#include "gpudiag/record/layers.hpp"
+#include "python_threads.hpp"
 #include "signals.hpp"
 
 namespace gpudiag::tracer {
@@ -22,9 +26,19 @@ std::mutex start_mutex;
 /// CUPTI does not survive a fork, and hangs in the child if it is called there.
 std::atomic<bool> cupti_loaded{false};
 
-Time time_from(const char* variable, Time fallback) {
+std::int64_t number_from(const char* variable, std::int64_t fallback) {
   const auto text = environment(variable);
-  return text.empty() ? fallback : Time(std::strtoll(text.c_str(), nullptr, 10));
+  return text.empty() ? fallback : std::strtoll(text.c_str(), nullptr, 10);
+}
+
+/// A write past the program's own limit on the size of files would kill it.
+std::uint64_t room_for_a_piece() {
+  constexpr std::uint64_t last_block = 512;
+  rlimit limit{RLIM_INFINITY, RLIM_INFINITY};
+  getrlimit(RLIMIT_FSIZE, &limit);
+  const auto room = std::min<std::uint64_t>(limit.rlim_cur,
+                                            static_cast<std::uint64_t>(number_from(tracer_variable::max_size, -1)));
+  return room - std::min(room, last_block);
 }
 
 void wait_on(sem_t& semaphore, Time limit) {
@@ -83,7 +97,7 @@ Session* Session::start() {
   });
   const std::lock_guard lock(start_mutex);
   const auto folder = environment(tracer_variable::folder);
-  if (current() != nullptr || cupti_loaded || folder.empty()) return current();
+  if (current() != nullptr || cupti_loaded || folder.empty() || room_for_a_piece() == 0) return current();
   std::unique_ptr<Session> begun(new Session(folder));
   if (!begun->sink_.open()) return nullptr;
   start_thread_without_signals([self = begun.get()] { self->flush_until_finished(); });
@@ -93,8 +107,11 @@ Session* Session::start() {
 }
 
 Session::Session(const fs::path& folder)
-    : sink_(folder),
-      window_{time_from(tracer_variable::start, 0ns), time_from(tracer_variable::stop, Time::max())} {
+    : stop_file_(folder / stop_file_name),
+      layers_(static_cast<unsigned>(number_from(tracer_variable::layers, layer::all))),
+      sink_(folder, room_for_a_piece()),
+      window_{Time(number_from(tracer_variable::start, 0)),
+              Time(number_from(tracer_variable::stop, Time::max().count()))} {
   sem_init(&wake_, 0, 0);
   sink_.writer.fact("role", "tracer");
   write_identity(sink_.writer);
@@ -106,21 +123,30 @@ void Session::attach_cupti() {
   if (std::exchange(attach_tried_, true) || finished_) return;
   const Time began = monotonic_now();
   cupti_loaded = true;
-  auto cupti = load_cupti();
+  const bool wants_cupti = (layers_ & (layer::kernels | layer::calls)) != 0;
+  auto cupti = wants_cupti ? load_cupti() : std::nullopt;
   const int driver = driver_cuda_version();
   {
     const std::lock_guard lock(sink_.mutex);
     write_environment(sink_.writer);
     sink_.writer.fact("cuda_init", std::to_string(began.count()));
     sink_.writer.fact("driver_cuda_version", std::to_string(driver));
-    if (!cupti) sink_.writer.fact("cupti_missing", environment(tracer_variable::cupti));
+    if (!cupti && wants_cupti) sink_.writer.fact("cupti_missing", environment(tracer_variable::cupti));
   }
-  if (cupti) owned_collector_ = std::make_unique<Collector>(std::move(*cupti), sink_);
+  if (cupti) owned_collector_ = std::make_unique<Collector>(std::move(*cupti), sink_, layers_);
   if (owned_collector_ && owned_collector_->attach()) {
-    // Enabled later, from the flushing thread, calls give no records. So a delay traces from here and discards.
-    if (monotonic_now() >= window_.start) owned_collector_->start_keeping();
-    owned_collector_->set_tracing(true);
+    if (monotonic_now() >= window_.start) owned_collector_->start(false);
     collector_ = owned_collector_.get();
+    if ((layers_ & layer::sites) != 0) {
+      offer_python_sampling();
+      start_thread_without_signals([this] {
+        try {
+          collector_.load()->gaps().run_until(finished_);
+        } catch (const std::exception&) {
+          return;  // The report says that no line could be sampled.
+        }
+      });
+    }
     std::atexit(finish_at_exit);  // Again, so that it runs before the handlers that CUPTI has just registered.
     flush_on_fatal_signals();
   }
@@ -153,7 +179,7 @@ void Session::flush(bool last) {
   const std::lock_guard lock(sink_.mutex);
   ranges_.drain(sink_);
   mappings_.write_new(sink_.writer);
-  if (collector != nullptr) collector->drain(flush_time_);
+  if (collector != nullptr) collector->drain(flush_time_, last);
   last ? sink_.finish() : sink_.write_block();
   flush_time_ += monotonic_now() - began;
   if (!sink_.open()) window_closed_ = true;
@@ -165,13 +191,12 @@ void Session::flush_until_finished() {
     for (bool last = false; !last; ++flushes_) {
       wait_on(wake_, flush_period);
       const Time now = monotonic_now();
-      if (auto* collector = collector_.load(); collector != nullptr && now >= window_.start)
-        collector->start_keeping();
-      last = finishing_ || window_closed_ || now > window_.end;
+      if (auto* collector = collector_.load(); collector != nullptr && now >= window_.start) collector->start(true);
+      last = finishing_ || window_closed_ || now > window_.end || access(stop_file_.c_str(), F_OK) == 0;
       flush(last);
     }
     // The program may go on, so it gets its speed back.
-    if (auto* collector = collector_.load(); collector != nullptr && !finishing_) collector->set_tracing(false);
+    if (auto* collector = collector_.load(); collector != nullptr && !finishing_) collector->stop();
   } catch (const std::exception&) {
     window_closed_ = true;  // The missing end block tells the reader.
   }

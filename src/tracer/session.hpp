@@ -35,6 +35,8 @@ class Session {
 
   void flush(bool last);
 
+  fs::path stop_file_;
+  unsigned layers_;
   Sink sink_;
   Span window_;
   RangeLog ranges_;

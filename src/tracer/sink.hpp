@@ -12,7 +12,7 @@ namespace gpudiag::tracer {
 /// This process's piece of the recording. Hold `mutex` for every use.
 class Sink {
  public:
-  explicit Sink(const fs::path& folder);
+  Sink(const fs::path& folder, std::uint64_t max_bytes);
 
   std::mutex mutex;
   wire::BlockWriter writer;
@@ -32,6 +32,7 @@ class Sink {
   void append(wire::BlockType type);
 
   fs::path path_;
+  std::uint64_t room_;
   bool open_ = false;
 };
 

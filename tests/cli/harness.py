@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import tempfile
+import time
 import unittest
 from pathlib import Path
 
@@ -21,6 +22,14 @@ def warnings(report):
     return [finding["id"] for finding in report["findings"] if finding["severity"] != "info"]
 
 
+def wait_for(condition):
+    for _ in range(3000):
+        if condition():
+            return
+        time.sleep(0.02)
+    raise TimeoutError(condition)
+
+
 def log(name):
     return (TESTS / "logs" / name).read_text()
 
@@ -33,16 +42,17 @@ class Case(unittest.TestCase):
         kept = {k: v for k, v in os.environ.items() if not k.startswith(("XDG_", "CUDA_", "SUDO_"))}
         self.environment = dict(kept, HOME=scratch.name, GPUDIAG_SYSROOT=str(self.folder / "root"))
 
-    def gpudiag(self, *arguments, status=0, stdin=b"", **variables):
+    def gpudiag(self, *arguments, status=0, stdin=b"", prefix=(), **variables):
         done = subprocess.run(
-            [BUILD / "gpudiag", *arguments],
+            [*prefix, BUILD / "gpudiag", *arguments],
+            start_new_session=True,
             input=stdin,
             capture_output=True,
             cwd=self.folder,
             env=dict(self.environment, **variables),
             timeout=120,
         )
-        self.assertEqual(done.returncode, status, done.stderr.decode(errors="replace"))
+        self.assertIn(done.returncode, (0, 4) if status is None else (status,), done.stderr.decode(errors="replace"))
         return done.stdout.decode(), done.stderr.decode()
 
     def report(self, subcommand, *arguments, **options):

@@ -21,6 +21,10 @@ for _ in range(30):
 
 @needs_tracer
 class Tracer(Case):
+    def setUp(self):
+        super().setUp()
+        self.environment.update(LD_LIBRARY_PATH=str(DOUBLES), DOUBLE_DRIVER="0")
+
     def trace(self, ending, *options, steps=30, **more):
         return self.report("run", *options, "--", PROGRAM, str(steps), ending, **more)
 
@@ -50,13 +54,43 @@ class Tracer(Case):
             self.assertEqual((ids(report)[0], report["findings"][0]["evidence"]), ("command-failed", status))
             self.assertEqual((report["metrics"]["kernels"], report["capture"]["complete"]), (30, True))
 
-    def test_a_killed_process_leaves_its_kernels_and_an_incomplete_capture(self):
-        report = self.trace("kill", status=4)
-        self.assertEqual((report["metrics"]["kernels"], report["capture"]["complete"]), (30, False))
+    def test_a_hung_kernel_hides_no_other_and_is_named(self):
+        report = self.trace("stuck", "--timeout", "2", steps=5, status=4)
+        evidence = report["findings"][0]["evidence"]
+        self.assertEqual(
+            (evidence["unfinished_kernel"], evidence["unfinished_call"]), ("endless", "cudaDeviceSynchronize")
+        )
+        self.assertEqual(report["metrics"]["kernels"], 6)
 
-    def test_a_forked_child_does_not_touch_cupti(self):
-        report = self.trace("fork", "--timeout", "8")
-        self.assertEqual((report["metrics"]["kernels"], report["capture"]["complete"]), (30, True))
+    def test_max_size_stops_the_recording_and_not_the_program(self):
+        report = self.trace("flood", "--max-size", "64K", "--save", "saved", steps=1)
+        self.assertEqual((warnings(report)[-1:], report["source"]["exit_status"]), (["capture-incomplete"], 0))
+        self.assertLess((self.folder / "saved").stat().st_size, 80 << 10)
+        self.assertEqual(self.trace("flood", steps=1)["metrics"]["kernels"], 100_001)
+        self.refuses("--max-size", "run", "--max-size", "5 apples", "--", "true")
+
+    def test_the_programs_own_limit_on_files_does_not_kill_it(self):
+        report = self.report("run", "--", "sh", "-c", f"ulimit -f 40; exec {PROGRAM} 1 flood")
+        self.assertEqual((report["source"]["exit_status"], report["capture"]["complete"]), (0, False))
+
+    def test_profiler_conflict(self):
+        self.assertEqual(warnings(self.trace("exit", DOUBLE_CUPTI_ERROR="39"))[0], "profiler-conflict")
+        self.assertIn("profiler-conflict", ids(self.trace("taken-over", steps=1)))
+        self.assertNotIn("profiler-conflict", ids(self.trace("exit", DOUBLE_CUPTI_ERROR="15")))
+        for name, conflicts in {"torch/profiler/profiler.py": True, "my/profiler.py": False}.items():
+            self.assertEqual(
+                "profiler-conflict" in ids(self.report("run", "--", sys.executable, self.write(name, SCRIPT))),
+                conflicts,
+            )
+
+    def test_a_wrapper_that_clears_or_takes_the_variable(self):
+        node = f"DOUBLE_DEVICE_NODE={self.write('dev/nvidia-uvm', '')}"
+        cleared = self.report("run", "--", "env", "-i", node, PROGRAM, "100", "exit")
+        self.assertEqual(ids(cleared), ["capture-incomplete"])
+        self.assertIn("cleared its environment", cleared["findings"][0]["summary"])
+        taken = self.report("run", "--", "env", "CUDA_INJECTION64_PATH=/other.so", node, PROGRAM, "100", "exit")
+        self.assertEqual(ids(taken), ["profiler-conflict", "capture-incomplete"])
+        self.assertTrue(self.report("run", "--", "env", node, PROGRAM, "100", "exit")["capture"]["complete"])
 
     def test_timeout(self):
         report = self.trace("hang", "--timeout", "2", steps=5, status=4)
@@ -83,7 +117,7 @@ class Tracer(Case):
         }
         for cause, variables in causes.items():
             report = self.trace("exit", steps=2, **variables)
-            self.assertEqual(warnings(report), ["capture-incomplete"])
+            self.assertEqual(warnings(report)[-1], "capture-incomplete")
             self.assertIn(cause, report["findings"][0]["summary"])
 
     def test_a_saved_recording_gives_the_same_report_and_holds_no_secret(self):

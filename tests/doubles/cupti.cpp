@@ -3,10 +3,12 @@
 
 #include <cupti.h>
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <chrono>
 #include <cstdlib>
 #include <cstring>
@@ -21,9 +23,12 @@ namespace {
 union Record {
   CUpti_ActivityAPI call;
   CUpti_ActivityKernel6 kernel;
+
+  CUpti_ActivityDevice2 device;
   std::array<char, 256> room;
 };
 
+constexpr int illegal_access = 700;
 constexpr CUpti_CallbackId launch_id = 1;
 constexpr CUpti_CallbackId synchronize_id = 2;
 
@@ -37,6 +42,12 @@ struct State {
   CUpti_BuffersCallbackCompleteFunc complete = nullptr;
   std::uint32_t correlation = 0;
   std::uint64_t busy_until = 0;
+  std::array<std::atomic<bool>, 3> heard{};
+  std::atomic<bool> hung{false};
+  std::atomic<bool> taken_over{false};
+  std::atomic<int> flushes{0};
+  bool doomed = false;  // A kernel has faulted, though no call has said so yet.
+  int error = 0;
   pid_t pid = getpid();
 };
 State& state = *new State;
@@ -52,14 +63,30 @@ void keep(const Record& record) {
 }
 
 template <typename Body>
-void make_call(CUpti_CallbackId id, Body body) {
+int make_call(CUpti_CallbackId id, Body body) {
   CUpti_CallbackData data{};
   data.correlationId = ++state.correlation;
-  if (state.callback != nullptr) state.callback(state.user, CUPTI_CB_DOMAIN_RUNTIME_API, id, &data);
+  data.functionReturnValue = &state.error;
+  const auto call_back = [&](CUpti_ApiCallbackSite site) {
+    data.callbackSite = site;
+    if (state.heard[id]) state.callback(state.user, CUPTI_CB_DOMAIN_RUNTIME_API, id, &data);
+  };
+  call_back(CUPTI_API_ENTER);
   Record record{};
   record.call = {CUPTI_ACTIVITY_KIND_RUNTIME, id, now(), 0, 0, 1, data.correlationId, 0};
   body();
   record.call.end = now();
+  record.call.returnValue = static_cast<std::uint32_t>(state.error);
+  keep(record);
+  call_back(CUPTI_API_EXIT);
+  return state.error;
+}
+
+void describe_the_gpu() {
+  Record record{};
+  record.room = {};
+  record.device.kind = CUPTI_ACTIVITY_KIND_DEVICE;
+  record.device.uuid.bytes[3] = 1;  // As the double of NVML numbers its first GPU.
   keep(record);
 }
 
@@ -75,26 +102,44 @@ CUptiResult set_enabled(CUpti_ActivityKind kind, bool on) {
 extern "C" {
 
 void double_init() {
+  if (const char* node = std::getenv("DOUBLE_DEVICE_NODE")) open(node, O_RDONLY);
   const char* path = std::getenv("CUDA_INJECTION64_PATH");
   if (void* library = path != nullptr ? dlopen(path, RTLD_NOW) : nullptr)
     reinterpret_cast<int (*)()>(dlsym(library, "InitializeInjection"))();
+  describe_the_gpu();
 }
 
-void double_launch(int microseconds) {
-  make_call(launch_id, [&] {
+void double_take_over() { state.taken_over = true; }
+
+void double_wait_for_flush() {
+  for (const int before = state.flushes; state.request != nullptr && state.flushes < before + 3;) usleep(1000);
+}
+
+int double_launch(int microseconds) {
+  return make_call(launch_id, [&] {
+    if (state.error != 0) return;
+    state.hung = state.hung || microseconds == double_endless;
+    state.doomed |= microseconds == double_illegal;
+    if (state.doomed && std::getenv("CUDA_LAUNCH_BLOCKING") != nullptr) state.error = illegal_access;
     Record record{};
     record.room = {};
     record.kernel.kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL;
     record.kernel.start = std::max(now(), state.busy_until);
-    record.kernel.end = state.busy_until = record.kernel.start + static_cast<std::uint64_t>(microseconds) * 1000;
+    record.kernel.end = state.busy_until =
+        record.kernel.start + static_cast<std::uint64_t>(std::max(0, microseconds)) * 1000;
+    if (state.hung || state.doomed) record.kernel.start = record.kernel.end = 0;
     record.kernel.correlationId = state.correlation;
-    record.kernel.name = "_Z4workv";
+    record.kernel.name = microseconds == double_endless   ? "_Z7endlessv"
+                         : microseconds == double_illegal ? "_Z7illegalv"
+                                                          : "_Z4workv";
     keep(record);
   });
 }
 
-void double_synchronize() {
-  make_call(synchronize_id, [] {
+int double_synchronize() {
+  return make_call(synchronize_id, [] {
+    while (state.hung) pause();
+    if (state.doomed) state.error = illegal_access;
     while (now() < state.busy_until) std::this_thread::yield();
   });
 }
@@ -124,9 +169,12 @@ CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc requ
   state.complete = complete;
   return CUPTI_SUCCESS;
 }
-CUptiResult cuptiActivityFlushAll(uint32_t) {
+CUptiResult cuptiActivityFlushAll(uint32_t flags) {
   while (state.pid != getpid()) pause();  // The real one hangs in a forked child.
+  ++state.flushes;
   std::unique_lock lock(state.mutex);
+  // It withholds a buffer that has one unfinished record.
+  if (state.taken_over || (state.hung && flags != CUPTI_ACTIVITY_FLAG_FLUSH_FORCED)) return CUPTI_SUCCESS;
   const auto records = std::exchange(state.records, {});
   lock.unlock();
   for (std::size_t done = 0; done < records.size();) {
@@ -152,7 +200,9 @@ CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext, uint32_t, size_t* dropp
 }
 CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) { return set_enabled(kind, true); }
 CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) { return set_enabled(kind, false); }
-CUptiResult cuptiEnableCallback(uint32_t, CUpti_SubscriberHandle, CUpti_CallbackDomain, CUpti_CallbackId) {
+CUptiResult cuptiEnableCallback(uint32_t on, CUpti_SubscriberHandle, CUpti_CallbackDomain domain,
+                                CUpti_CallbackId id) {
+  if (domain == CUPTI_CB_DOMAIN_RUNTIME_API) state.heard.at(id) = on != 0;
   return CUPTI_SUCCESS;
 }
 CUptiResult cuptiSetThreadIdType(CUpti_ActivityThreadIdType) { return CUPTI_SUCCESS; }

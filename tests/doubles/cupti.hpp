@@ -1,10 +1,18 @@
 #pragma once
 
 // What the double of CUPTI offers in place of the CUDA runtime.
+constexpr int double_endless = -1;
+constexpr int double_illegal = -2;
+
 extern "C" {
-/// Loads the injection library, as cuInit does.
+/// Opens the file that DOUBLE_DEVICE_NODE names, and loads the injection library, as cuInit does.
 void double_init();
-/// Enqueues a kernel on the one stream.
-void double_launch(int microseconds);
-void double_synchronize();
+/// Enqueues a kernel on the one stream: one of that length, or one of the two above. Both give CUDA's result.
+int double_launch(int microseconds);
+int double_synchronize();
+/// From now on, the records go to another profiler.
+void double_take_over();
+/// Until the tracer has fetched and written everything, if there is one. A fixed pause would fail on a busy
+/// machine.
+void double_wait_for_flush();
 }

@@ -1,4 +1,5 @@
-// Runs a number of steps on the double of CUPTI, then ends in the way that it is told to.
+// Usage: program STEPS ENDING. Runs that many steps on the double of CUPTI, then ends in the way that it is told
+// to.
 #include <nvtx3/nvToolsExt.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -13,31 +14,58 @@
 
 namespace {
 
-void step() {
-  std::this_thread::sleep_for(std::chrono::milliseconds(2));
+using namespace std::chrono_literals;
+
+void compute() {
+  for (volatile int left = 10'000'000; left > 0;) left = left - 1;  // computes
+}
+
+void step(const std::string& ending) {
+  ending == "computes" ? compute() : std::this_thread::sleep_for(2ms);
   double_launch(4000);
   double_synchronize();  // fault
+}
+
+void misbehave(const std::string& ending) {
+  if (ending == "stuck") std::signal(SIGTERM, SIG_IGN);
+  if (ending == "stuck" || ending == "illegal") double_launch(10);
+  if (ending == "stuck") double_launch(double_endless);
+  if (ending == "illegal") double_launch(double_illegal);  // illegal
+  if (ending == "illegal") double_launch(10);
+  if ((ending == "stuck" || ending == "illegal") && double_synchronize() != 0) std::exit(1);
+  if (ending == "taken-over") double_take_over();
+  for (int i = 0; (ending == "taken-over" && i < 50) || (ending == "flood" && i < 100'000); ++i)
+    double_launch(i % 2);
+  if (ending == "shy" && std::getenv("NVTX_INJECTION64_PATH") != nullptr) std::abort();
+}
+
+void end(const std::string& ending) {
+  if (ending == "abort") std::abort();
+  if (ending == "segfault") raise(SIGSEGV);
+  if (ending == "term") raise(SIGTERM);
+  if (ending == "interrupt") kill(0, SIGINT);
+  if (ending == "handled" && std::signal(SIGTERM, [](int) { std::exit(5); }) != SIG_ERR) raise(SIGTERM);
+  if (ending == "fork" && fork() != 0) wait(nullptr);
+  if (ending == "fork-exec" && fork() == 0) execlp("true", "true", nullptr);
+  if (ending == "fork-exec") wait(nullptr);
+  if (ending == "hang" || ending == "interrupt") pause();
+  if (ending == "kill" || ending == "_exit" || ending == "exec") double_wait_for_flush();
+  if (ending == "kill") raise(SIGKILL);
+  if (ending == "_exit") _exit(0);
+  if (ending == "exec") execlp("true", "true", nullptr);
 }
 
 }  // namespace
 
 int main(int argc, char** argv) {
   if (argc != 3) return 2;
-  const std::string ending = argv[2];
   nvtxRangePushA("set-up");
   double_init();
   nvtxRangePop();
   nvtxRangePushA("loop");
-  for (int left = std::stoi(argv[1]); left > 0; --left) step();
+  for (int left = std::stoi(argv[1]); left > 0; --left) step(argv[2]);
   nvtxRangePop();
-  if (ending == "abort") std::abort();
-  if (ending == "segfault") raise(SIGSEGV);
-  if (ending == "handled" && std::signal(SIGTERM, [](int) { std::exit(5); }) != SIG_ERR) raise(SIGTERM);
-  if (ending == "fork" && fork() != 0) wait(nullptr);
-  if (ending == "hang") pause();
-  if (ending == "kill") {
-    sleep(1);
-    raise(SIGKILL);
-  }
+  misbehave(argv[2]);
+  end(argv[2]);
   return 0;
 }

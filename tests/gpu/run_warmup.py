@@ -1,12 +1,7 @@
 #!/usr/bin/env python3
-"""Plants each cost of a cold start in a real program, and checks what `gpudiag warmup` says on this machine's GPU.
+"""Plants each cost of a cold start in a real program, and checks what `gpudiag warmup` says on this machine's GPU."""
 
-Exits 0 if all is right, 1 if not, and 77 if there is no GPU.
-"""
-
-import argparse
 import importlib.util
-import json
 import os
 import re
 import shutil
@@ -18,9 +13,10 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-SOURCES = Path(__file__).resolve().parent / "start_up"
+import suite
+
+SOURCES = suite.SOURCES / "start_up"
 TORCH_START = [sys.executable, str(SOURCES / "torch_start.py")]
-SKIPPED = 77
 
 
 def wall_time(command, variables):
@@ -33,26 +29,9 @@ def parts(report, run=1):
     return {row["part"]: row["time_s"] for row in report["start_up"] if row["run"] == run}
 
 
-class Session:
-    def __init__(self, build, scratch, keep):
-        self.build, self.scratch, self.keep = build, scratch, keep
-        self.failures = 0
-
+class Warmup(suite.Suite):
     def warmup(self, name, *arguments, **variables):
-        save = ["--save", self.keep / f"{name}.gpudiag"] if "--" in arguments else []
-        done = subprocess.run(
-            [self.build / "gpudiag", "warmup", "--json", "-", *save, *arguments],
-            text=True,
-            env=dict(os.environ, **variables),
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-        )
-        (self.keep / f"{name}.json").write_text(done.stdout)
-        return json.loads(done.stdout or sys.exit(done.stderr))
-
-    def row(self, name, text, right):
-        self.failures += not right
-        print(f"{name:20}{text:96}{'ok' if right else 'WRONG'}", flush=True)
+        return self.ask(name, "warmup", *arguments, **variables)
 
     def expect(self, finding_id, report, library, saving=None):
         finding = next((f for f in report["findings"] if f["id"] == finding_id), {"evidence": {}})
@@ -61,7 +40,7 @@ class Session:
         if saving:
             text += f"; predicts {finding.get('saving_s', 0):.3f} s, measured {saving:.3f} s"
             right &= abs(finding.get("saving_s", 0) / saving - 1) <= 0.1
-        self.row(finding_id, text, right)
+        self.check(finding_id, text, right)
 
     def fresh(self):
         return tempfile.mkdtemp(dir=self.scratch)
@@ -133,7 +112,7 @@ class Session:
         start = report["metrics"]["start_up_s"]
         warnings = [f["id"] for f in report["findings"] if f["severity"] != "info"]
         unexplained = parts(report)["unexplained"] / start
-        self.row(
+        self.check(
             "ordinary start",
             f"{start:.2f} s, {unexplained:.1%} unexplained, warnings: {warnings}",
             unexplained < 0.1 and not warnings,
@@ -147,7 +126,7 @@ class Session:
             wall = time.monotonic() - began
             # The rest of the start varies with the host's speed, so the planted second is looked at alone.
             extra = parts(self.warmup("range", "--range", "planted", self.keep / f"{part}.gpudiag"))[part]
-            self.row(
+            self.check(
                 f"1 s of {part}",
                 f"{extra:.3f} s in its part; the parts sum to {sum(run.values()):.2f} s of "
                 f"{wall:.2f} s with the report",
@@ -166,7 +145,7 @@ class Session:
         began = time.monotonic()
         listing = self.warmup("site_packages", torch_folder.parent)["gpu_code"]
         taken = time.monotonic() - began
-        self.row("site-packages", f"{len(listing)} files with GPU code in {taken:.2f} s", taken < 2)
+        self.check("site-packages", f"{len(listing)} files with GPU code in {taken:.2f} s", taken < 2)
 
         def disagrees(row):
             names = subprocess.run(["cuobjdump", "-lelf", "-lptx", row["file"]], capture_output=True, text=True).stdout
@@ -180,39 +159,22 @@ class Session:
 
         rows = [row for row in listing if re.search(r"/(torch|nvidia)/.*\.so", row["file"])]
         wrong = [name for name in ThreadPoolExecutor(8).map(disagrees, rows) if name]
-        self.row(
+        self.check(
             "cuobjdump",
             f"agrees on {len(rows) - len(wrong)} of {len(rows)} libraries {wrong or ''}",
             rows and not wrong,
         )
 
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--build", type=Path, default=Path("build"))
-    parser.add_argument("--keep", type=Path, help="a folder for the recordings and reports")
-    parser.add_argument("--only", default="", help="a regular expression for: code, pytorch, fatbins")
-    arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory(dir="/var/tmp") as scratch:
-        session = Session(arguments.build.resolve(), Path(scratch), arguments.keep or Path(scratch))
-        session.keep.mkdir(parents=True, exist_ok=True)
-        os.environ["XDG_STATE_HOME"] = scratch
-        probe = session.warmup("probe")
-        if "probe_stages" not in probe or not shutil.which("nvcc"):
-            print("skipped: this needs a usable GPU, and nvcc on PATH")
-            return SKIPPED
-        session.row(
-            "probe", probe["verdict"].split(". This")[0], all(f["severity"] != "error" for f in probe["findings"])
-        )
-        torch = importlib.util.find_spec("torch")
-        if re.search(arguments.only, "code"):
-            session.compiled_code(int(probe["devices"][0]["compute_capability"].replace(".", "")))
-        if torch and re.search(arguments.only, "pytorch"):
-            session.pytorch()
-        if torch and shutil.which("cuobjdump") and re.search(arguments.only, "fatbins"):
-            session.fatbins(Path(torch.origin).parent)
-    return 1 if session.failures else 0
+    def run(self):
+        probe = self.warmup("probe")
+        self.check("probe", probe["verdict"].split(". This")[0], "probe_stages" in probe)
+        if shutil.which("nvcc") and self.wants("code"):
+            self.compiled_code(int(probe["devices"][0]["compute_capability"].replace(".", "")))
+        if self.wants("pytorch", "torch"):
+            self.pytorch()
+        if shutil.which("cuobjdump") and self.wants("fatbins", "torch"):
+            self.fatbins(Path(importlib.util.find_spec("torch").origin).parent)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    Warmup.main()

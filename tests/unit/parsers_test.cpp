@@ -8,9 +8,9 @@
 #include "gpudiag/import/import.hpp"
 #include "gpudiag/import/json_repair.hpp"
 #include "gpudiag/model/stack.hpp"
-#include "gpudiag/record/identity.hpp"
 #include "gpudiag/support/embedded.hpp"
 #include "gpudiag/support/error.hpp"
+#include "gpudiag/support/secrets.hpp"
 #include "gpudiag/support/text.hpp"
 
 namespace gpudiag {

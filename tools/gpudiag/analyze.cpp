@@ -1,4 +1,6 @@
 #include "gpudiag/import/import.hpp"
+#include "gpudiag/rules/diagnose.hpp"
+#include "gpudiag/rules/rank_merger.hpp"
 #include "gpudiag/support/error.hpp"
 #include "outputs.hpp"
 
@@ -7,6 +9,16 @@ namespace gpudiag::cli {
 int analyze(const Options& options, Question question) {
   if (options.files.empty()) throw InputError("analyze needs a file, a folder, or - for standard input.");
   Outputs outputs(options);
+  if (question == Question::skew) {
+    RankMerger ranks;
+    const auto add = [&](std::size_t order, Evidence& rank) {
+      if (rank.capture.has_trace) rank.window = find_window(rank.timeline, options.range, options.from, options.to);
+      ranks.add(order, rank);
+    };
+    auto report =
+        import_each(options.files, options.max_events, add) ? ranks.finish({"files", options.files}) : std::nullopt;
+    if (report) return outputs.publish(std::move(*report));
+  }
   auto evidence = import_files(options.files, options.max_events);
   return outputs.deliver(evidence, question, {"files", options.files});
 }

@@ -5,6 +5,7 @@ namespace gpudiag::cli {
 
 /// A question is asked of a command, of files, or with neither, of this machine.
 int ask(const Options& options, Question question) {
+  if (options.pid || options.watch) return watch(options);
   const bool of_command = !options.record.command.empty();
   const bool of_machine = !of_command && options.files.empty();
   if (options.probe_options_given && !of_machine)
@@ -17,11 +18,12 @@ int ask(const Options& options, Question question) {
   }
   if (!of_machine) return analyze(options, question);
 
-  if (question == Question::skew) throw InputError("skew needs files, or a command after --.");
   if (!options.range.empty() || options.from || options.to)
     throw InputError("--range, --from and --to need a command or a file.");
   Outputs outputs(options);
-  auto evidence = question == Question::usage ? probe_usage(options.probe) : probe_streams(options.probe);
+  auto evidence = question == Question::usage  ? probe_usage(options.probe)
+                  : question == Question::skew ? probe_skew(options.probe)
+                                               : probe_streams(options.probe);
   return outputs.deliver(evidence, question, {"probe", {}});
 }
 

@@ -1,7 +1,10 @@
 #include "options.hpp"
 
+#include <unistd.h>
+
 #include <CLI/CLI.hpp>
 
+#include "gpudiag/record/identity.hpp"
 #include "gpudiag/support/error.hpp"
 #include "gpudiag/support/text.hpp"
 
@@ -49,9 +52,64 @@ void add_window_options(CLI::App& command, Options& options) {
               "Record for this long, then report and leave the command running", false);
 }
 
+void add_tracer_options(CLI::App& command, Options& options) {
+  const auto parse_size = [&options](const std::string& text) {
+    const auto unit = lower_case(trim(text.substr(std::min(text.size(), text.find_first_not_of("0123456789.")))));
+    const auto power = unit.empty() || unit == "b" ? 0 : std::string_view("kmg").find(unit[0]) + 1;
+    const double bytes = leading_number(text).value_or(0) * std::pow(1024, power);
+    if (bytes < 65536 || bytes > 1e13 ||
+        (power != 0 && unit.size() > 1 && unit.substr(1) != "b" && unit.substr(1) != "ib") ||
+        (power == 0 && unit.size() > 1))
+      throw InputError("--max-size: expected a size of at least 64K, as in 500M, not \"" + text + "\".");
+    options.record.max_size = static_cast<std::uint64_t>(bytes);
+  };
+  command
+      .add_option_function<std::string>("--max-size", parse_size,
+                                        "Stop recording at this size; the default is 256M")
+      ->type_name("SIZE");
+  const auto parse_layers = [&options](const std::string& text) {
+    auto& layers = options.record.layers = 0;
+    for (const auto name : split(text, ',')) {
+      const auto* found = std::find(layer::names.begin(), layer::names.end(), name);
+      if (found != layer::names.end()) layers |= 1U << static_cast<unsigned>(found - layer::names.begin());
+      if (found == layer::names.end() && name != "injection")
+        throw InputError("--trace: expected some of kernels,calls,sites,nvtx,graphs, or injection, not \"" + text +
+                         "\".");
+    }
+  };
+  command
+      .add_option_function<std::string>("--trace", parse_layers,
+                                        "Trace only these of kernels,calls,sites,nvtx,graphs")
+      ->type_name("LAYERS");
+}
+
+void add_number(CLI::App& command, const char* name, std::optional<int>& target, const char* help, int most) {
+  command
+      .add_option_function<int>(
+          name, [&target](int value) { target = value; }, help)
+      ->check(CLI::Range(1, most))
+      ->type_name("N");
+}
+
 void add_files(CLI::App& command, Options& options) {
   command.add_option("FILE", options.files, "Recordings, traces, logs or folders of them; - is standard input")
       ->type_name("");
+}
+
+/// %h is the host, %r the rank and %p the process id, so that each rank of a job can save to its own file.
+std::string expand_name(std::string_view pattern) {
+  std::string name;
+  for (std::size_t i = 0; i < pattern.size(); ++i) {
+    const auto code = pattern.substr(i, 2);
+    const auto value = code == "%h"   ? host_name()
+                       : code == "%r" ? own_rank().value_or("0")
+                       : code == "%p" ? std::to_string(getpid())
+                       : code == "%%" ? "%"
+                                      : "";
+    name += value.empty() ? pattern.substr(i, 1) : value;
+    i += value.empty() ? 0 : 1;
+  }
+  return name;
 }
 
 void define(CLI::App& app, Options& options) {
@@ -65,37 +123,47 @@ void define(CLI::App& app, Options& options) {
       app.add_subcommand("warmup", "Why is the start slow? Of this machine, of -- COMMAND..., or of FILE...");
   auto* streams = app.add_subcommand(
       "streams", "Why don't my streams overlap? Of this machine, of -- COMMAND..., or of FILE...");
-  auto* skew = app.add_subcommand("skew", "Which GPU or rank is late? Of -- COMMAND..., or of FILE...");
-  auto* usage = app.add_subcommand("usage", "Is the GPU used? Of this machine, of -- COMMAND..., or of FILE...");
+  auto* skew =
+      app.add_subcommand("skew", "Which GPU or rank is late? Of this machine, of -- COMMAND..., or of FILE...");
+  auto* usage =
+      app.add_subcommand("usage", "Is the GPU used? Of this machine, of -- COMMAND..., of --pid N, or of FILE...");
+  auto* bisect = app.add_subcommand("bisect", "Why does -- COMMAND... fail, or show no kernels, under a profiler?");
   auto* run = app.add_subcommand("run", "Trace -- COMMAND... and ask every question");
   auto* analyze = app.add_subcommand("analyze", "Ask every question of recordings, traces and logs");
   app.add_subcommand("explain", "Explain a finding, or list them all")->add_option("ID", options.id)->type_name("");
   auto* demo = app.add_subcommand("demo", "Diagnose a built-in recording; needs no GPU");
 
-  for (auto* command : {warmup, streams, skew, usage, run, analyze, demo}) add_report_options(*command, options);
-  for (auto* command : {warmup, streams, skew, usage, run}) add_record_options(*command, options);
+  for (auto* command : {warmup, streams, skew, usage, bisect, run, analyze, demo})
+    add_report_options(*command, options);
+  for (auto* command : {warmup, streams, skew, usage, bisect, run}) add_record_options(*command, options);
+  for (auto* command : {warmup, streams, skew, usage, run}) add_tracer_options(*command, options);
   for (auto* command : {streams, skew, usage, run}) add_window_options(*command, options);
   for (auto* command : {warmup, streams, skew, usage, analyze}) add_files(*command, options);
-  run->add_option("COMMAND", options.files, "The command and its arguments, after --")->type_name("");
+  for (auto* command : {run, bisect})
+    command->add_option("COMMAND", options.files, "The command and its arguments, after --")->type_name("");
   streams->add_option("--streams", options.probe.streams, "The number of streams that the probe's metrics are for")
       ->check(CLI::Range(1, 128))
       ->capture_default_str();
-  warmup
-      ->add_option_function<int>(
-          "--runs", [&options](int runs) { options.warmup.runs = runs; }, "How often to run the command")
-      ->check(CLI::Range(1, 20));
+  add_number(*warmup, "--runs", options.warmup.runs, "How often to run the command", 20);
+  add_number(*bisect, "--runs", options.runs, "How often to run the command at most", 100);
+  bisect->add_option("--profiler", options.profiler, "Try Nsight Systems in place of gpudiag's tracer")
+      ->type_name("nsys|PATH");
+  add_number(*usage, "--pid", options.pid, "Look at this running process and its children, for 2 s or --duration",
+             1 << 30);
+  usage->add_flag("--watch", options.watch, "Show GPU, CPU and disk use until Ctrl-C, then a verdict");
   warmup->add_flag("--cold", options.warmup.cold,
                    "Start as after a boot: an empty JIT cache, and files read from disk");
   warmup->add_flag("--prime", options.warmup.prime, "Fill the caches, and show the gain");
   warmup->add_option("--arch", options.architecture, "The GPU to judge executables and libraries for, as in sm_87")
       ->type_name("NAME");
   usage->add_option("--python", options.probe.python, "The Python whose frameworks are checked")->type_name("PATH");
-  for (auto* command : {warmup, streams, usage})
+  for (auto* command : {warmup, streams, skew, usage})
     command->add_option("--devices", options.probe.devices, "The GPUs that the probe may use, as in 0,2")
         ->delimiter(',')
         ->allow_extra_args(false)
         ->check(CLI::Range(0, 4096));
-  streams->add_flag("--force", options.probe.force, "Probe a GPU even if others compute on it");
+  for (auto* command : {streams, skew})
+    command->add_flag("--force", options.probe.force, "Probe a GPU even if others compute on it");
 }
 
 }  // namespace
@@ -133,6 +201,8 @@ std::optional<Options> parse_arguments(std::vector<std::string> arguments) {
     options.probe_options_given |= option != nullptr && option->count() > 0;
   }
   options.probe.timeout = options.record.timeout;
+  options.save = expand_name(options.save);
+  if (options.json == "-") options.record.output = STDERR_FILENO;
   if (has_command && options.record.command.empty()) throw InputError("no command follows --.");
   if (has_command && chosen->get_option_no_throw("--save") == nullptr)
     throw InputError(options.subcommand + " runs no command. Use `gpudiag run -- COMMAND`.");

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "gpudiag/bisect/bisect.hpp"
 #include "gpudiag/model/assembler.hpp"
 #include "gpudiag/model/report.hpp"
 #include "gpudiag/probe/probe.hpp"
@@ -23,7 +24,9 @@ struct Options {
   RecordOptions record;
   ProbeOptions probe;
   WarmupOptions warmup;
-  std::string architecture;
+  std::string architecture, profiler;
+  std::optional<int> runs, pid;
+  bool watch = false;
   bool probe_options_given = false;
 };
 
@@ -35,6 +38,8 @@ int analyze(const Options& options, Question question);
 int run(const Options& options, Question question);
 int ask(const Options& options, Question question);
 int warmup(const Options& options);
+int watch(const Options& options);
+int bisect(const Options& options);
 int demo(const Options& options);
 int explain(const Options& options);
 

@@ -9,6 +9,7 @@
 #include <ctime>
 
 #include "gpudiag/record/block.hpp"
+#include "gpudiag/record/identity.hpp"
 #include "gpudiag/report/render.hpp"
 #include "gpudiag/rules/diagnose.hpp"
 #include "gpudiag/rules/rules.hpp"
@@ -113,6 +114,8 @@ Outputs::Outputs(const Options& options) : options_(options) {
     check_replaceable("--json", options.json, "a gpudiag report", is_json_report);
   if (options.save.empty()) return;
   if (options.save == "-") throw InputError("--save needs the name of a file.");
+  // Every rank of a job would otherwise have to make it first.
+  if (std::error_code ignored; own_rank()) fs::create_directories(fs::path(options.save).parent_path(), ignored);
   if (!options.json.empty() &&
       fs::weakly_canonical(fs::absolute(options.save)) == fs::weakly_canonical(fs::absolute(options.json)))
     throw InputError("--save and --json name the same file.");
@@ -132,7 +135,7 @@ void Outputs::save_recording(const std::string& recording) {
 }
 
 int Outputs::deliver(Evidence& evidence, Question question, Source source) {
-  const bool live = source.kind == "command" || source.kind == "probe";
+  const bool live = source.kind != "files" && source.kind != "demo";
   const auto choose_window = [&] {
     evidence.window = find_window(evidence.timeline, options_.range, options_.from, options_.to);
     for (auto& run : evidence.earlier_runs)
@@ -143,7 +146,18 @@ int Outputs::deliver(Evidence& evidence, Question question, Source source) {
     failed_ = true;
     tell("the report covers the whole run instead.");
   }
-  auto report = diagnose(evidence, question, std::move(source));
+  const bool probed = source.kind == "probe";
+  const int status = publish(diagnose(evidence, question, std::move(source)));
+  const auto failed = [](const Evidence& run) { return run.command && run.command->failed(); };
+  if (live && (failed(evidence) || std::any_of(evidence.earlier_runs.begin(), evidence.earlier_runs.end(), failed)))
+    return command_failed;
+  const bool had_no_gpu =
+      probed && (evidence.driver_failure || (!evidence.machine && evidence.timeline.devices.empty()));
+  return had_no_gpu && status != bad_input ? no_gpu : status;
+}
+
+int Outputs::publish(Report report) {
+  const bool live = report.source.kind != "files" && report.source.kind != "demo";
   report.gates = gates_.check(report);
   const auto json = render_json(report);
   if (!options_.json.empty() && !uses_standard_output())
@@ -157,12 +171,7 @@ int Outputs::deliver(Evidence& evidence, Question question, Source source) {
     gates_passed &= gate.passed;
     if (!gate.passed && uses_standard_output()) tell(format("gate failed: {}: {}", gate.gate, gate.reason));
   }
-  const auto failed = [](const Evidence& run) { return run.command && run.command->failed(); };
-  if (live && (failed(evidence) || std::any_of(evidence.earlier_runs.begin(), evidence.earlier_runs.end(), failed)))
-    return command_failed;
   if (failed_) return bad_input;
-  if (live && (evidence.driver_failure || (evidence.streams_probe && evidence.streams_probe->gpus.empty())))
-    return no_gpu;
   return gates_passed ? report_made : gate_failed;
 }
 

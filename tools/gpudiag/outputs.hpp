@@ -16,6 +16,8 @@ class Outputs {
   void save_recording(const std::string& recording);
   /// Makes and writes the report, and gives the exit status. A live run's report is also kept in the state folder.
   int deliver(Evidence& evidence, Question question, Source source);
+  /// The same for a report that is already made.
+  int publish(Report report);
 
  private:
   const Options& options_;

@@ -13,9 +13,7 @@ int run(const Options& options, Question question) {
                options.subcommand));
   }
   Outputs outputs(options);
-  auto recording_options = options.record;
-  recording_options.output_to_stderr = outputs.uses_standard_output();
-  auto recording = record(recording_options);
+  auto recording = record(options.record);
   outputs.save_recording(recording);
   constexpr std::size_t slow_to_analyse = std::size_t{8} << 20U;
   if (recording.size() > slow_to_analyse)

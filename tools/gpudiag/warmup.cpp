@@ -32,10 +32,9 @@ int of_files(const Options& options) {
 
 int of_command(const Options& options) {
   Outputs outputs(options);
-  auto recording = options.record;
-  recording.output_to_stderr = outputs.uses_standard_output();
-  auto evidence =
-      record_warmup(recording, options.warmup, [&](const std::string& first) { outputs.save_recording(first); });
+
+  auto evidence = record_warmup(options.record, options.warmup,
+                                [&](const std::string& first) { outputs.save_recording(first); });
   return outputs.deliver(evidence, Question::warmup, {"command", {}});
 }
 

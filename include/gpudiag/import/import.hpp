@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -11,6 +12,11 @@ namespace gpudiag {
 /// input. Throws InputError, with the file's name, for one that cannot be read.
 Evidence import_files(const std::vector<std::string>& paths,
                       std::size_t max_events = Assembler::default_max_events);
+
+/// Reads each of these files, and those in these folders, by itself, on several threads. `use` gets each with its
+/// place in the order. False, before reading any, if there are not several regular files.
+bool import_each(const std::vector<std::string>& paths, std::size_t max_events,
+                 const std::function<void(std::size_t, Evidence&)>& use);
 
 /// The same for one input that is already in memory, and not gzipped.
 Evidence import_bytes(std::string bytes, std::size_t max_events = Assembler::default_max_events);

@@ -61,7 +61,8 @@ class Assembler {
   void add(const SiteSample& sample) { site_samples_.push_back(sample); }
 
   void skip(const std::string& reason, std::size_t count = 1) { evidence_.capture.skipped[reason] += count; }
-  void note_gap(const std::string& what, const std::string& remedy);
+  void note_gap(const std::string& what, const std::string& remedy,
+                CaptureGap::Cause cause = CaptureGap::Cause::other);
   void note_format(const std::string& format);
   /// Throws InputError if `count` events are past the limit.
   void check_limit(std::size_t count) const;

@@ -2,11 +2,14 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
+#include "gpudiag/model/bisection.hpp"
 #include "gpudiag/model/logs.hpp"
 #include "gpudiag/model/machine.hpp"
+#include "gpudiag/model/observations.hpp"
 #include "gpudiag/model/probe_results.hpp"
 #include "gpudiag/model/timeline.hpp"
 #include "gpudiag/model/usage.hpp"
@@ -17,6 +20,7 @@ namespace gpudiag {
 struct CaptureGap {
   std::string what;
   std::string remedy;
+  enum class Cause { other, conflict, permission, abrupt_end } cause = Cause::other;
 };
 
 /// How the evidence was gathered, and what it lacks.
@@ -32,20 +36,6 @@ struct Capture {
   bool windowed = false;    ///< Recording began or ended while the program ran.
 };
 
-struct CommandRun {
-  std::vector<std::string> arguments;
-  std::optional<int> exit_status;
-  std::optional<int> signal;
-  bool timed_out = false;
-  bool interrupted = false;  ///< By the user, at the terminal.
-
-  bool stopped = false;  ///< By a time limit that was meant to end it.
-
-  bool failed() const {
-    return timed_out || (!interrupted && !stopped && (signal || exit_status.value_or(0) != 0));
-  }
-};
-
 /// All that is known. Every source fills this, and rules read nothing else.
 struct Evidence {
   Timeline timeline;
@@ -57,7 +47,12 @@ struct Evidence {
   std::optional<DriverFailure> driver_failure;
   std::optional<StreamsProbe> streams_probe;
 
+  std::optional<SkewProbe> skew_probe;
   std::optional<UsageProbe> usage_probe;
+  Software software;
+  Observations observations;
+  std::optional<Bisection> bisection;
+  std::set<std::string> hosts;  ///< Their names, which a report must not show.
   std::optional<Machine> machine;
   std::vector<ProbeStage> probe_stages;
   std::optional<DriverFailure> first_probe_failure;  ///< If the second run of the probe worked.

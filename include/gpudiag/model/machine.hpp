@@ -57,6 +57,7 @@ struct GpuCode {
   std::size_t native = 0;
   std::size_t from_ptx = 0;
   std::size_t unusable = 0;
+  int newest_isa = 0;  ///< Of its PTX: 85 for 8.5.
 
   /// Libraries also hold containers that are only for other GPUs, so these go by most of the file.
   bool runs_natively() const { return native > 0 && !needs_jit(); }

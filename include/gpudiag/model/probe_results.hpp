@@ -9,6 +9,7 @@ namespace gpudiag {
 
 /// Why the CUDA driver could not be used.
 struct DriverFailure {
+  /// Recordings hold these numbers.
   enum class Cause { no_driver, no_tool, stub, mismatch, hidden, no_access, wrong_result, other };
   Cause cause = Cause::other;
   std::string message;
@@ -43,6 +44,27 @@ struct StreamsProbe {
   bool launch_blocking = false;
   std::vector<StreamsMeasurement> gpus;
   std::vector<std::string> skipped;  ///< Why a GPU was left out.
+};
+
+/// What the skew probe measured. A lane is a GPU or, if there is only one, a stream of it.
+struct SkewProbe {
+  struct Result {
+    std::string way;
+    bool pinned = false;
+    int kernels = 0;
+    Time skew{};
+    Time step{};
+  };
+  struct Link {
+    int ordinal = 0;
+    std::string pcie;  ///< Empty if unknown.
+    int numa_node = -1;
+    std::vector<int> peers;  ///< The GPUs whose memory it can reach.
+  };
+
+  std::vector<Result> results;
+  std::vector<Link> links;  ///< One for each GPU that was used.
+  std::vector<std::string> skipped;
 };
 
 }  // namespace gpudiag

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -10,6 +11,7 @@
 #include <vector>
 
 #include "gpudiag/model/evidence.hpp"
+#include "gpudiag/model/picture.hpp"
 
 namespace gpudiag {
 
@@ -65,6 +67,9 @@ struct Finding {
   std::vector<std::string> needs;
   std::vector<Site> sites;
   Fields evidence;
+  std::optional<Span> moment;  ///< A step of the trace that shows it.
+  std::vector<Picture>
+      before_and_after;  ///< That step replayed without and with the fix; empty if there is no replay.
 };
 
 /// Rows of values for programs, and the same rows as text for people.
@@ -76,32 +81,21 @@ struct Table {
   std::size_t shown = 4;  ///< Rows that a terminal has room for.
 };
 
-/// One step of the loop, with a row for each stream.
-struct Picture {
-  struct Row {
-    std::string label;
-    std::vector<Span> kernels;  ///< From the step's start.
-    std::vector<Span> copies;
-  };
-  std::string caption;
-  Time length{};
-  std::vector<Row> rows;
-};
-
 struct GateResult {
   std::string gate;
   bool passed = false;
   std::string reason;
 };
 
-enum class Question { all, warmup, streams, skew, usage };
+enum class Question { all, warmup, streams, skew, usage, bisect, diff };
 
 struct Source {
-  std::string kind;  ///< "command", "files", "probe" or "demo".
+  std::string kind;  ///< "command", "files", "probe", "watch" or "demo".
   std::vector<std::string> files;
 };
 
 struct Report {
+  std::string tool_version;  ///< Of the gpudiag that made it; empty for this one.
   Question question = Question::all;
   Source source;
   std::optional<CommandRun> command;
@@ -117,6 +111,8 @@ struct Report {
   std::optional<Picture> picture;
   std::vector<std::string> notes;
   std::vector<GateResult> gates;
+  Chart chart;                  ///< Filled only for an output that draws it.
+  std::set<std::string> hosts;  ///< Names that redaction must take out.
 };
 
 }  // namespace gpudiag

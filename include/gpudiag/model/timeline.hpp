@@ -43,6 +43,8 @@ struct Process {
 
   std::map<std::string, std::string> environment;
   bool pytorch = false;
+  std::optional<Index> profiler_site;  ///< Where it ran torch.profiler, if it did.
+  std::uint64_t peak_memory = 0;       ///< Of its allocations on GPUs.
 
   std::optional<std::string> variable(const std::string& name) const {
     const auto found = environment.find(name);
@@ -130,6 +132,27 @@ struct ProcessSample {
   std::int64_t major_faults = 0;
   StringId name = 0;
   char state = 'S';  ///< As in /proc/PID/stat.
+  std::int64_t parent = 0;
+};
+
+/// The thread that feeds the GPU, seen between two calls.
+struct GapSample {
+  Time time{};
+  Time period{};  ///< That it stands for.
+  Index process = none;
+  Index site = none;
+  char state = 'R';
+  bool in_loader = false;  ///< It was fetching a sample for a PyTorch DataLoader.
+};
+
+/// A call that had not returned, or a kernel that had not ended, when the recording did.
+struct Unfinished {
+  StringId name = 0;
+  Index process = none;
+  std::uint32_t correlation = 0;
+  Index launch = none;
+  Index site = none;
+  std::optional<Time> waited;  ///< By a call; a kernel has none.
 };
 
 /// Something that CUDA did to get ready, or a hint at whom for.
@@ -165,6 +188,8 @@ struct Timeline {
   std::vector<Operation> operations;
   std::vector<Range> ranges;
   std::vector<ProcessSample> samples;
+  std::vector<GapSample> gap_samples;
+  std::vector<Unfinished> unfinished;
   std::vector<SetUp> set_ups;
   std::optional<Time> started, ended;  ///< Of the command, if gpudiag ran it.
 

@@ -29,15 +29,20 @@ struct ProcessOnGpu {
   std::string name;
   std::uint64_t bytes = 0;  ///< 0 if unknown.
   bool computes = false;
+  std::optional<double> load;
+};
+
+/// The frameworks that are installed, or that a program without GPU work had loaded.
+struct Software {
+  int cuda_version = 0;  ///< The driver's; 0 if there is none.
+  std::vector<Framework> frameworks;
 };
 
 /// What the usage probe found between the PCI bus and Python.
 struct UsageProbe {
   std::vector<std::pair<std::string, std::string>> chain;  ///< Each link, and its state.
-  int cuda_version = 0;                                    ///< The driver's; 0 if there is none.
   std::vector<ProcessOnGpu> processes;
   std::string python;  ///< Empty if none could be asked.
-  std::vector<Framework> frameworks;
 };
 
 }  // namespace gpudiag

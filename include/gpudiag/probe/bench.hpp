@@ -38,14 +38,13 @@ class Bench {
   /// The first `count` slots, each written by one launch of `shape`. Throws DriverError if a result is wrong.
   std::vector<Slot> checked_slots(Shape shape, std::size_t count) const;
   bool results_are_right(Shape shape, std::size_t count) const;
+  std::vector<Slot> read_slots(std::size_t count) const;
   /// From before `enqueue` until the GPU is idle.
   Time time(const std::function<void()>& enqueue) const;
   /// `shape` with as many rounds as make it run for about `length`.
   Shape lasting(Shape shape, Time length) const;
 
  private:
-  std::vector<Slot> read_slots(std::size_t count) const;
-
   const Driver& driver_;
   int device_ = 0;
   Driver::Handle context_ = nullptr;
@@ -57,6 +56,10 @@ class Bench {
 
 /// Those asked for, or else all. Throws InputError for one that does not exist.
 std::vector<int> chosen_devices(const Driver& driver, std::vector<int> asked);
+
+/// The chosen GPUs that nobody else computes on. `skipped` gets the reason for each other one.
+std::vector<Device> free_devices(const Driver& driver, const std::vector<int>& asked, bool force,
+                                 std::vector<std::string>& skipped);
 
 struct Settled {
   double value = 0;

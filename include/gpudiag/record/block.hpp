@@ -70,6 +70,8 @@ class BlockWriter {
   bool full() const { return payload_.size() >= full_block_bytes; }
   /// Closes the open block and gives its bytes.
   std::string close(BlockType type = BlockType::records);
+  /// The block that was closed last will not be written, so the next takes its number.
+  void forget_last_block() { --sequence_; }
 
  private:
   std::uint32_t pid_;
@@ -113,7 +115,8 @@ class Block {
 };
 
 /// Visits every sound block, and gives the number of damaged stretches that lay between them.
-/// Throws InputError for a format version that is newer than this build.
-std::size_t for_each_block(std::string_view bytes, const std::function<void(const Block&)>& visit);
+/// Throws InputError for a format version that is newer than this build. It ends early once `*enough` is true.
+std::size_t for_each_block(std::string_view bytes, const std::function<void(const Block&)>& visit,
+                           const bool* enough = nullptr);
 
 }  // namespace gpudiag::wire

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "gpudiag/model/evidence.hpp"
+#include "gpudiag/record/follower.hpp"
 #include "gpudiag/system/user.hpp"
 
 namespace gpudiag {
@@ -18,9 +19,12 @@ struct ChildOptions {
   std::vector<std::string> arguments;
   std::map<std::string, std::string> environment;  ///< Set on top of our own.
   int output = -1;                                 ///< Replaces standard output.
-  std::optional<Time> timeout;                     ///< Then it gets SIGTERM, and later SIGKILL.
-  std::optional<Time> leave_after;                 ///< Then it is left running.
-  std::function<void()> on_tick;                   ///< Called every `tick` while it runs.
+  int errors = -1;                                 ///< Replaces standard error.
+  Follower* follower = nullptr;
+  std::function<void()> before_ending;  ///< Called at the timeout, before any signal.
+  std::optional<Time> timeout;          ///< Then it gets SIGTERM, and later SIGKILL.
+  std::optional<Time> leave_after;      ///< Then it is left running.
+  std::function<void()> on_tick;        ///< Called every `tick` while it runs.
   Time tick = 100ms;
   std::optional<User> user;  ///< Runs it as this user.
 };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -13,13 +14,18 @@ namespace tracer_variable {
 inline constexpr const char* folder = "GPUDIAG_RECORD_FOLDER";
 inline constexpr const char* start = "GPUDIAG_RECORD_START";  ///< Nanoseconds on the monotonic clock.
 inline constexpr const char* stop = "GPUDIAG_RECORD_STOP";
+inline constexpr const char* layers = "GPUDIAG_RECORD_LAYERS";
+inline constexpr const char* max_size = "GPUDIAG_RECORD_MAX_SIZE";
 inline constexpr const char* cupti = "GPUDIAG_CUPTI";  ///< Set by the user, to choose a libcupti.
 }  // namespace tracer_variable
 
-Time monotonic_now();
+/// Once a file of this name is in the recording's folder, every tracer finishes its piece.
+inline constexpr const char* stop_file_name = ".stop";
 
-/// Replaces whatever looks like a password, token or key with "***".
-std::vector<std::string> mask_secrets(const std::vector<std::string>& arguments);
+Time monotonic_now();
+std::string host_name();
+/// From the variables of torchrun, mpirun or srun.
+std::optional<std::string> own_rank();
 
 /// Writes the host, boot id, parent and start time of this process.
 void write_identity(wire::BlockWriter& writer);

@@ -6,6 +6,8 @@
 #include <vector>
 
 #include "gpudiag/model/time.hpp"
+#include "gpudiag/record/follower.hpp"
+#include "gpudiag/record/layers.hpp"
 
 namespace gpudiag {
 
@@ -13,12 +15,18 @@ struct RecordOptions {
   std::vector<std::string> command;
   std::optional<Time> delay, duration, timeout;
   std::map<std::string, std::string> environment;
+  unsigned layers = layer::all;
+  /// About 30 million launches, which is near the most that can be analysed.
+  std::uint64_t max_size = std::uint64_t{256} << 20U;
   Time sample_period = 50ms;
-  bool output_to_stderr = false;
+  int output = -1;  ///< Replaces the command's standard output.
+  int errors = -1;
+  Follower* follower = nullptr;
   bool timeout_is_normal = false;
+  bool read_gpus = true;
 };
 
 /// Runs the command under the tracer and gives the whole recording, with its addresses resolved.
-std::string record(const RecordOptions& options);
+std::string record(const RecordOptions& options, CommandRun* ending = nullptr);
 
 }  // namespace gpudiag

@@ -169,6 +169,7 @@ struct ModuleLoad {
 struct Counters {
   static constexpr std::uint8_t type = 20;
   Number dropped_records, sites_taken, sites_skipped, site_time, flush_time;
+  Number launches_heard;  ///< Through callbacks, which another profiler cannot take away. It may be too low.
 };
 
 /// What an address in a mapped file resolves to. Inlined functions give several, innermost first.
@@ -197,6 +198,47 @@ struct Milestone {
   Number kind;
 };
 
-inline constexpr std::uint8_t last_type = Milestone::type;
+/// The thread that feeds the GPU, seen between two calls. The sample stands for `period`; `state` is the thread's
+/// letter in /proc, and `stack` is 0 if none could be had.
+struct GapSample {
+  static constexpr std::uint8_t type = 24;
+  BootTime time;
+  Number period, thread, state, stack;
+};
+
+/// A call that had not returned when the recording ended.
+struct UnfinishedCall {
+  static constexpr std::uint8_t type = 25;
+  BootTime start;
+  Number thread;
+  Text name;
+  Number stack;
+};
+
+/// What NVML, or a Jetson's sysfs, said of one GPU. -1 is unknown. `load` is in thousandths, `slowdowns` holds
+/// NVML's reasons for a lower clock, and `listed` is 1 if the GpuUser records that follow are all of its processes.
+struct GpuReading {
+  static constexpr std::uint8_t type = 26;
+  BootTime time;
+  Number index;
+  Text name, uuid;
+  Number load, memory_bytes, slowdowns, listed;
+};
+
+/// A process on the GPU of the GpuReading before it.
+struct GpuUser {
+  static constexpr std::uint8_t type = 27;
+  Number pid, computes, memory_bytes, load;
+  Text name;
+};
+
+/// How many periods of the CPU quota have passed so far, and in how many the quota ran out.
+struct Quota {
+  static constexpr std::uint8_t type = 28;
+  BootTime time;
+  Number periods, throttled_periods;
+};
+
+inline constexpr std::uint8_t last_type = Quota::type;
 
 }  // namespace gpudiag::wire

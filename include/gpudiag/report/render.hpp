@@ -14,6 +14,8 @@ struct TextStyle {
 
 /// The report for a terminal. Users' text in it cannot control the terminal.
 std::string render_text(const Report& report, TextStyle style = {});
+std::string render_table(const Table& table);
+
 std::string render_json(const Report& report);
 /// Whether a file that begins with `head` is a report of gpudiag's, which may be replaced.
 bool is_json_report(std::string_view head);

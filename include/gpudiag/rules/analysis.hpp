@@ -5,6 +5,7 @@
 
 #include "gpudiag/model/report.hpp"
 #include "gpudiag/replay/phases.hpp"
+#include "gpudiag/rules/jobs.hpp"
 #include "gpudiag/rules/skew.hpp"
 #include "gpudiag/rules/waterfall.hpp"
 
@@ -43,7 +44,9 @@ struct Analysis {
   Trials trials;
   Workloads workloads;
   std::vector<Loop> loops;  ///< Steady ones first, then by length.
+  std::vector<RankWork> ranks;
   std::optional<Arrivals> arrivals;
+  std::vector<Job> jobs;
   std::vector<Waterfall> starts;  ///< One for each run that gpudiag recorded from its start.
   std::vector<Finding> findings;  ///< So far.
 
@@ -52,6 +55,11 @@ struct Analysis {
   bool found(std::string_view id) const;
   bool has_warning() const;
 };
+
+/// "exited with status 2".
+std::string ending_of(const CommandRun& run);
+std::string describe(const Failure& failure);
+std::string describe(const Job& job);
 
 /// "GPU 0 (NVIDIA H200)".
 std::string device_label(const Device& device);

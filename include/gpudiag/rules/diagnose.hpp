@@ -11,6 +11,12 @@ namespace gpudiag {
 /// Runs every rule, and makes the report that answers `question`.
 Report diagnose(const Evidence& evidence, Question question, Source source);
 
+/// The timeline, thinned out if it is large, except around these findings' evidence.
+Chart chart_of(const Timeline& timeline, const std::vector<Finding>& findings);
+
+/// A row for each job that was watched.
+Table jobs_table(const Evidence& evidence);
+
 /// Every name that can be among a report's metrics.
 const std::vector<std::string_view>& metric_names();
 

@@ -57,7 +57,10 @@ std::optional<Finding> gpu_fault(const Analysis& analysis);
 std::optional<Finding> gpu_full(const Analysis& analysis);
 std::optional<Finding> gpu_shared(const Analysis& analysis);
 std::optional<Finding> gpu_unused(const Analysis& analysis);
+std::optional<Finding> host_bound_job(const Analysis& analysis);
+std::optional<Finding> idle_gpu(const Analysis& analysis);
 std::optional<Finding> jit_cache_lost(const Analysis& analysis);
+std::optional<Finding> late_context(const Analysis& analysis);
 std::optional<Finding> launch_blocking_in_probe(const Analysis& analysis);
 std::optional<Finding> launch_bound_in_log(const Analysis& analysis);
 std::optional<Finding> load_imbalance(const Analysis& analysis);
@@ -67,13 +70,16 @@ std::optional<Finding> module_loading(const Analysis& analysis);
 std::optional<Finding> no_device_access(const Analysis& analysis);
 std::optional<Finding> no_driver(const Analysis& analysis);
 std::optional<Finding> no_kernel_image(const Analysis& analysis);
+std::optional<Finding> no_trace_permission(const Analysis& analysis);
 std::optional<Finding> pageable_copy_outside_loop(const Analysis& analysis);
 std::optional<Finding> persistence_off(const Analysis& analysis);
+std::optional<Finding> profiler_conflict(const Analysis& analysis);
 std::optional<Finding> ptx_jit(const Analysis& analysis);
 std::optional<Finding> single_stream(const Analysis& analysis);
 std::optional<Finding> straggler(const Analysis& analysis);
 std::optional<Finding> stub_driver(const Analysis& analysis);
 std::optional<Finding> throttled(const Analysis& analysis);
+std::optional<Finding> tracer_breaks_command(const Analysis& analysis);
 
 /// Whether no CUDA call was seen of a command such as docker or ssh, which the tracer cannot follow.
 bool command_works_elsewhere(const Evidence& evidence);
@@ -91,6 +97,9 @@ Steps syncs_of_copies(const Scene& scene, const Steps& steps);
 
 /// A finding without a replay. Its id is that of the rule that gives it.
 Finding make_finding(Severity severity, std::string summary, std::string fix);
+/// A warning that repeats the first gap in the capture that has this cause.
+std::optional<Finding> finding_of_gap(const Analysis& analysis, CaptureGap::Cause cause);
+
 /// The driver's failure, if it has this cause.
 const DriverFailure* failure_of(const Analysis& analysis, DriverFailure::Cause cause);
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "gpudiag/replay/edits.hpp"
+#include "gpudiag/replay/simulate.hpp"
 #include "gpudiag/rules/analysis.hpp"
 
 namespace gpudiag {
@@ -33,6 +34,12 @@ struct Scene {
   std::vector<Site> sites_of(const Steps& steps, const std::function<Time(Index)>& weight = {}) const;
   /// "4 streams on GPU 0 ran one at a time.", or the like.
   std::string overlap_headline() const;
+
+  /// The step of the loop in which this call was made.
+  Span step_around(Index step) const;
+  /// That step in two replays; none if it is too large to draw.
+  std::vector<Picture> before_and_after(Index step, const Outcome& before, const Program& edited,
+                                        const Outcome& after) const;
 
   /// Host time between two calls above which it is work of its own, not the overhead of making a call.
   Time long_gap() const;

@@ -18,14 +18,29 @@ struct StepSkew {
 /// None unless some step has work on several GPUs.
 std::optional<StepSkew> step_skew(const Timeline& timeline, const Workloads& workloads, const Phase& phase);
 
+/// All that matching needs to know of one rank.
+struct RankWork {
+  std::optional<int> number;
+  std::int64_t pid = 0;
+  std::size_t kernels = 0;
+  std::vector<Span> collectives;
+  Time compute{};  ///< Of its other kernels.
+  Time copies{};
+  std::optional<Site> host_site;  ///< Where its thread mostly was between CUDA calls.
+};
+
+/// The processes that have a rank, or that ran collectives.
+std::vector<RankWork> work_by_rank(const Timeline& timeline, std::optional<Span> window);
+
 /// The ranks' arrivals at their collectives, on one clock.
 struct Arrivals {
   struct Rank {
-    Index process = none;
+    std::size_t work = 0;  ///< Its place among the ranks that were given.
     int number = 0;
     std::size_t times_last = 0;
     Time delay{};          ///< Behind the median of the others, summed over the times that it came last.
     Time extra_compute{};  ///< Its other kernels' time over the median rank's.
+    Time extra_copies{};
   };
   std::vector<Rank> ranks;
   std::size_t collectives = 0;
@@ -33,7 +48,7 @@ struct Arrivals {
   Time uncertainty{};  ///< Of the clocks' alignment.
 };
 
-/// Matches collectives by their order. None unless several processes ran the same number of them.
-std::optional<Arrivals> match_collectives(const Timeline& timeline);
+/// Matches collectives by their order. None unless that works for several ranks.
+std::optional<Arrivals> match_collectives(const std::vector<RankWork>& work);
 
 }  // namespace gpudiag

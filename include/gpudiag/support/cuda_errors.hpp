@@ -15,7 +15,9 @@ inline constexpr int compat_unsupported = 804;
 }  // namespace cuda_error
 
 /// Whether the code means that a kernel did something illegal, which ends its context.
-bool is_gpu_fault(int code);
+inline bool is_gpu_fault(int code) {
+  return code == 700 || code == 702 || code == 710 || (code >= 714 && code <= 719);
+}
 /// Whether the code means that the program has no code that this GPU and driver can run.
 bool lacks_code(int code);
 /// 12060 gives "12.6".

@@ -33,7 +33,8 @@ class Descriptor {
 /// A folder that only this user can enter, removed with all that it holds.
 class TemporaryFolder {
  public:
-  TemporaryFolder();
+  /// `for_programs` passes over file systems that do not allow them, if it can.
+  explicit TemporaryFolder(bool for_programs = false);
   TemporaryFolder(const TemporaryFolder&) = delete;
   TemporaryFolder& operator=(const TemporaryFolder&) = delete;
   ~TemporaryFolder();
@@ -45,6 +46,8 @@ class TemporaryFolder {
 };
 
 std::optional<std::string> read_file(const fs::path& path, std::size_t at_most = std::string::npos);
+/// False for a file system that is mounted noexec.
+bool allows_programs(const fs::path& folder);
 bool write_all(int fd, std::string_view bytes);
 /// Writes the whole file or leaves `path` as it was. Throws InputError.
 void write_file(const fs::path& path, std::string_view bytes, unsigned mode = 0666,

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
+#include <numeric>
 #include <vector>
 
 #include "gpudiag/model/time.hpp"
@@ -20,6 +22,19 @@ T quantile(std::vector<T> values, double share, T fallback = T{}) {
 template <typename T>
 T median(std::vector<T> values, T fallback = T{}) {
   return quantile(std::move(values), 0.5, fallback);
+}
+
+inline double mean(const std::vector<double>& values) {
+  return values.empty() ? 0
+                        : std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
+}
+
+/// Of the mean.
+inline double standard_error(const std::vector<double>& values) {
+  const double middle = mean(values);
+  double squares = 0;
+  for (const double value : values) squares += (value - middle) * (value - middle);
+  return values.size() < 2 ? 0 : std::sqrt(squares / static_cast<double>(values.size() * (values.size() - 1)));
 }
 
 /// The time in which at least one of `spans` is open.

@@ -35,6 +35,9 @@ std::optional<double> leading_number(std::string_view text);
 std::optional<double> whole_number(std::string_view text);
 /// Replaces control characters and invalid UTF-8, so that a terminal shows the text and obeys none of it.
 std::string printable(std::string_view text);
+/// A line that is too long to quote loses its middle.
+std::string abridged(const std::string& line);
+
 /// Quotes one word for a POSIX shell, if it needs that.
 std::string shell_quoted(std::string_view word);
 

@@ -66,6 +66,12 @@ class Driver {
   Entry<void**, std::size_t> allocate_pinned{library_, "cuMemAllocHost_v2"};
   Entry<Address, const void*, std::size_t, Handle> upload{library_, "cuMemcpyHtoDAsync_v2"};
   Entry<void*, Address, std::size_t, Handle> download{library_, "cuMemcpyDtoHAsync_v2"};
+  Entry<Handle> synchronize_stream{library_, "cuStreamSynchronize"};
+  Entry<int*, int, int> can_reach_peer{library_, "cuDeviceCanAccessPeer"};
+  Entry<Handle, int> begin_capture{library_, "cuStreamBeginCapture_v2"};
+  Entry<Handle, Handle*> end_capture{library_, "cuStreamEndCapture"};
+  Entry<Handle*, Handle, void*, void*, std::size_t> instantiate_graph{library_, "cuGraphInstantiate"};
+  Entry<Handle, Handle> launch_graph{library_, "cuGraphLaunch"};
   /// The kernel, grid, block, shared memory, stream, arguments and options.
   Entry<Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Handle, void**, void**>
       launch{library_, "cuLaunchKernel"};

@@ -3,14 +3,17 @@
 #include <string>
 #include <vector>
 
-#include "gpudiag/model/usage.hpp"
+#include "gpudiag/model/observations.hpp"
 
 namespace gpudiag {
 
 // Like the driver, NVML belongs in a child process.
 
-/// The other processes on the GPU at this PCI address, without their names. Empty also if NVML cannot tell.
+/// The other processes on the GPU at this PCI address. Empty also if NVML cannot tell.
 std::vector<ProcessOnGpu> processes_on(const std::string& bus_id);
+/// Every GPU's load, memory and compute processes, as far as NVML knows them.
+std::vector<GpuReading> read_gpus();
+
 /// "enabled" or "disabled"; empty if NVML cannot tell.
 std::string persistence_mode(const std::string& bus_id);
 

@@ -23,6 +23,11 @@ struct ProcessStatus {
 };
 
 std::optional<ProcessStatus> process_status(int pid);
+/// The letter of a thread of this process; '?' if it has ended.
+char thread_state(int thread);
+/// The entries of a folder whose names are numbers, such as the processes in /proc.
+std::vector<int> numbered_entries(const std::string& folder);
+
 /// Bytes that the process has fetched from storage; 0 if that is hidden.
 std::int64_t bytes_read_by(int pid);
 

@@ -1,5 +1,8 @@
 // A trace without kernels may mean a lost capture, not an idle GPU. So launches are reconciled with their records.
+#include <algorithm>
+
 #include "gpudiag/rules/rules.hpp"
+#include "gpudiag/support/cuda_errors.hpp"
 #include "gpudiag/support/format.hpp"
 #include "gpudiag/support/statistics.hpp"
 #include "gpudiag/support/text.hpp"
@@ -45,13 +48,17 @@ std::optional<Finding> capture_incomplete(const Analysis& analysis) {
   const auto launches = reconcile(analysis);
   // Other tools do not always show a launch's failure, or a stream capture that began before they did.
   const double tolerated = capture.own_tracer && !capture.windowed ? 0 : 0.01;
+  const auto& calls = analysis.timeline.calls;
+  const bool faulted =
+      std::any_of(calls.begin(), calls.end(), [](const Call& call) { return is_gpu_fault(call.result); });
   if (ratio(launches.unrecorded, launches.made) > tolerated) {
     gaps.push_back({format("{} of {} have no kernel record.", count_text(launches.unrecorded),
                            counted(launches.made, "launch")),
-                    capture.own_tracer ? "Let the program wait for its kernels before it ends. If none was "
-                                         "recorded, CUPTI may be too old for this GPU: "
-                                         "set GPUDIAG_CUPTI to a newer libcupti.so."
-                                       : "Record again with GPU activity on, or with `gpudiag run -- COMMAND`."});
+                    faulted              ? "Mend the GPU fault, after which kernels have no times."
+                    : capture.own_tracer ? "Let the program wait for its kernels before it ends. If none was "
+                                           "recorded, CUPTI may be too old for this GPU: "
+                                           "set GPUDIAG_CUPTI to a newer libcupti.so."
+                                         : "Record again with GPU activity on, or with `gpudiag run -- COMMAND`."});
   }
   if (command_works_elsewhere(analysis.evidence)) {
     gaps.push_back(

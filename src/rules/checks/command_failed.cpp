@@ -1,38 +1,95 @@
-#include <cstring>
+#include <csignal>
 
 #include "gpudiag/rules/rules.hpp"
 #include "gpudiag/support/format.hpp"
+#include "gpudiag/support/text.hpp"
 
 namespace gpudiag::rule {
+namespace {
+
+/// Names the calls that waited and the kernels that had not ended.
+void add_work_in_flight(const Timeline& timeline, Finding& finding) {
+  std::vector<Unfinished> kernels;
+  std::copy_if(timeline.unfinished.begin(), timeline.unfinished.end(), std::back_inserter(kernels),
+               [](const auto& one) { return !one.waited; });
+  const auto first = std::min_element(kernels.begin(), kernels.end(),
+                                      [](const auto& a, const auto& b) { return a.launch < b.launch; });
+  if (first != kernels.end()) {
+    const auto name = short_kernel_name(timeline.strings[first->name]);
+    finding.summary +=
+        format(" {} had not ended, of which the first was {}.", counted(kernels.size(), "kernel"), name);
+    finding.evidence.emplace_back("unfinished_kernel", name);
+    if (first->site != none) finding.sites.push_back(timeline.sites[first->site]);
+  }
+  std::vector<std::string> calls;
+  for (const auto& call : timeline.unfinished) {
+    if (!call.waited || calls.size() == 3) continue;
+    if (calls.empty()) finding.evidence.emplace_back("unfinished_call", timeline.strings[call.name]);
+    calls.push_back(format("{} for {}", timeline.strings[call.name], duration_text(*call.waited)));
+    if (call.site != none) finding.sites.push_back(timeline.sites[call.site]);
+  }
+  if (!calls.empty()) finding.summary += format(" It had been in {}.", join(calls, ", "));
+}
+
+Finding of_run(const CommandRun& run, const Timeline& timeline) {
+  auto finding = make_finding(
+      Severity::error, format("The command {}.", ending_of(run)),
+      run.timed_out
+          ? "Raise --timeout, or use --duration to record a window and leave the command running."
+          : "Read the command's own output. `gpudiag bisect -- COMMAND` finds out whether it also fails untraced.");
+  if (run.signal) finding.evidence.emplace_back("signal", *run.signal);
+  if (run.exit_status) finding.evidence.emplace_back("exit_status", *run.exit_status);
+  finding.headline = finding.summary;
+  if (run.timed_out || run.signal == SIGTERM) add_work_in_flight(timeline, finding);
+  return finding;
+}
+
+Finding of_bisection(const Bisection& bisection) {
+  const auto& failure = *bisection.failure;
+  auto finding =
+      make_finding(Severity::error, describe(failure),
+                   !failure.missing.empty()
+                       ? format("{} is missing. Install it, or mend the path that leads to it.", failure.missing)
+                   : bisection.flaky ? "Find out why it fails at times, before profiling it."
+                                     : "Mend that first. It has nothing to do with profiling.");
+  finding.headline =
+      bisection.out_of_runs
+          ? format("The command failed under {}, but too few runs were allowed to tell why.", bisection.profiler)
+      : bisection.flaky
+          ? format("The command fails only at times, so {} is not shown to be the cause.", bisection.profiler)
+          : format("The command fails without any profiler, so {} is not the cause.", bisection.profiler);
+  finding.evidence = {{"process", join(failure.process.arguments, " ")}, {"flaky", bisection.flaky}};
+  if (failure.process.signal) finding.evidence.emplace_back("signal", *failure.process.signal);
+  if (failure.process.exit_status) finding.evidence.emplace_back("exit_status", *failure.process.exit_status);
+  for (const auto& [key, text] : {std::pair("first_error", failure.first_error),
+                                  {"last_error", failure.last_error},
+                                  {"missing", failure.missing}}) {
+    if (!text.empty()) finding.evidence.emplace_back(key, text);
+  }
+  return finding;
+}
+
+Finding of_trtexec(const TrtexecRun& run) {
+  auto finding = make_finding(Severity::error,
+                              run.error.empty() ? "The log says FAILED, but holds no error line."
+                                                : "Its first error: " + abridged(run.error),
+                              run.error.empty() ? "Run it again with --verbose, and keep standard error too (2>&1)."
+                                                : "Mend that error first; any later ones usually follow from it.");
+  finding.headline = "The trtexec run failed.";
+  if (!run.error.empty()) finding.evidence = {{"error", run.error}};
+  return finding;
+}
+
+}  // namespace
 
 std::optional<Finding> command_failed(const Analysis& analysis) {
-  if (const auto& run = analysis.evidence.command; run && run->failed()) {
-    auto finding = make_finding(
-        Severity::error,
-        run->timed_out ? "The command was still running at its time limit, and was ended."
-        : run->signal  ? format("The command was ended by signal {} ({}).", *run->signal, strsignal(*run->signal))
-                       : format("The command exited with status {}.", *run->exit_status),
-        run->timed_out ? "Raise --timeout, or use --duration to record a window and leave the command running."
-                       : "Read the command's own output, and check whether it also fails without gpudiag.");
-    if (run->signal) finding.evidence.emplace_back("signal", *run->signal);
-    if (run->exit_status) finding.evidence.emplace_back("exit_status", *run->exit_status);
-    return finding;
-  }
-  for (const auto& run : analysis.evidence.logs.trtexec) {
-    if (!run.failed) continue;
-    constexpr std::size_t longest_quote = 400;
-    const auto line = run.error.size() > longest_quote
-                          ? run.error.substr(0, longest_quote / 3) + " ... " +
-                                run.error.substr(run.error.size() - longest_quote * 2 / 3)
-                          : run.error;
-    auto finding =
-        make_finding(Severity::error,
-                     line.empty() ? "The log says FAILED, but holds no error line." : "Its first error: " + line,
-                     line.empty() ? "Run it again with --verbose, and keep standard error too (2>&1)."
-                                  : "Mend that error first; any later ones usually follow from it.");
-    finding.headline = "The trtexec run failed.";
-    if (!line.empty()) finding.evidence = {{"error", run.error}};
-    return finding;
+  const auto& evidence = analysis.evidence;
+  if (const auto& bisection = evidence.bisection)
+    return bisection->failure && bisection->breaking_layer.empty() ? std::optional(of_bisection(*bisection))
+                                                                   : std::nullopt;
+  if (evidence.command && evidence.command->failed()) return of_run(*evidence.command, analysis.timeline);
+  for (const auto& run : evidence.logs.trtexec) {
+    if (run.failed) return of_trtexec(run);
   }
   return std::nullopt;
 }

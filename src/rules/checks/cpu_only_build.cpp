@@ -5,8 +5,7 @@
 namespace gpudiag::rule {
 
 std::optional<Finding> cpu_only_build(const Analysis& analysis) {
-  if (!analysis.evidence.usage_probe) return std::nullopt;
-  const auto& frameworks = analysis.evidence.usage_probe->frameworks;
+  const auto& frameworks = analysis.evidence.software.frameworks;
   std::vector<std::string> names;
   for (const auto& framework : frameworks) {
     if (!framework.gpu_build) names.push_back(framework.name + " " + framework.version);

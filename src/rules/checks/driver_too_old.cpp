@@ -20,19 +20,24 @@ std::string least_driver(int cuda) {
 std::optional<Finding> driver_too_old(const Analysis& analysis) {
   const auto& evidence = analysis.evidence;
   // The version that a stub or a stray library gives says nothing of the real driver.
-  if (!evidence.usage_probe || evidence.driver_failure) return std::nullopt;
-  const int driver = evidence.usage_probe->cuda_version;
-  for (const auto& framework : evidence.usage_probe->frameworks) {
+  using Cause = DriverFailure::Cause;
+  const auto& failure = evidence.driver_failure;
+  if (failure && failure->cause != Cause::other && failure->cause != Cause::hidden) return std::nullopt;
+  const int driver = evidence.software.cuda_version;
+  for (const auto& framework : evidence.software.frameworks) {
     if (!framework.too_new_for(driver)) continue;
+    const auto name = framework.version.empty() ? framework.name : framework.name + " " + framework.version;
     const auto release = evidence.system.find("driver_version");
     auto finding = make_finding(
         Severity::error,
-        format("{} {} was built for CUDA {}, which needs {}. This driver{} supports CUDA {}.", framework.name,
-               framework.version, cuda_version_text(framework.cuda_version), least_driver(framework.cuda_version),
+        format("{} was built for CUDA {}, which needs {}. This driver{} supports CUDA {}, so the runtime refuses "
+               "it with error 35.",
+               name, cuda_version_text(framework.cuda_version), least_driver(framework.cuda_version),
                release != evidence.system.end() ? ", " + release->second + "," : "", cuda_version_text(driver)),
-        format("Upgrade the driver (on a Jetson, JetPack), or install a build of {} for CUDA {}.", framework.name,
+        format("Upgrade the driver (on a Jetson, JetPack), or use a build for CUDA {}.",
                cuda_version_text(driver)));
-    finding.headline = format("The GPU works, but its driver is too old for this {}.", framework.name);
+    finding.headline = format("{} needs a newer driver, so it cannot use the GPU.", name);
+    finding.weight = 2ns;  // The runtime checks this before anything else can fail.
     return finding;
   }
   return std::nullopt;

@@ -26,6 +26,24 @@ std::optional<Finding> gpu_fault(const Analysis& analysis) {
   finding.headline = "A kernel faulted on the GPU.";
   if (call->site != none) finding.sites = {timeline.sites[call->site]};
   finding.evidence = {{"error", call->result}};
+  finding.weight = 1ns;  // Before `command-failed`, which it explains.
+  if (!is_launch(call->kind) ||
+      timeline.processes[timeline.process_of(*call)].variable("CUDA_LAUNCH_BLOCKING") != "1")
+    return finding;
+
+  const auto launch = static_cast<Index>(call - timeline.calls.begin());
+  const Index timed = analysis.workloads.first_operation(launch);
+  std::string kernel = timed != none ? timeline.kernel_name(timeline.operations[timed]) : "";
+  for (const auto& untimed : timeline.unfinished) {
+    if (untimed.launch == launch) kernel = timeline.strings[untimed.name];
+  }
+  kernel = short_kernel_name(kernel);
+  finding.headline = kernel.empty() ? finding.headline : format("The kernel {} faulted on the GPU.", kernel);
+  finding.summary = format("With blocking launches, the launch shown is the first to fail, with {}.",
+                           cuda_error_text(call->result));
+  finding.fix =
+      "Check that kernel's indices and pointers. `compute-sanitizer COMMAND` names the thread and the address.";
+  if (!kernel.empty()) finding.evidence.emplace_back("kernel", kernel);
   return finding;
 }
 

@@ -36,11 +36,37 @@ std::optional<Finding> in_trace(const Evidence& evidence) {
   if (evidence.capture.windowed)
     return make_finding(Severity::info, "No GPU work was done while gpudiag recorded.",
                         "Record a later or longer window.");
+  if (const auto& frameworks = evidence.software.frameworks;
+      evidence.software.cuda_version != 0 && !frameworks.empty()) {
+    return make_finding(Severity::warning,
+                        format("The command ran no kernel, though CUDA works here and {} can use it.",
+                               frameworks[0].version.empty() ? "the program" : frameworks[0].name),
+                        "Move the model and the data to the GPU, as with .to(\"cuda\") in PyTorch.");
+  }
   return make_finding(Severity::warning,
                       calls.empty() ? "The command made no CUDA call that reached the driver."
                                     : "The command used CUDA, but ran no kernel and made no copy.",
                       "`gpudiag usage` checks the driver and the frameworks. If they are sound, move the model and "
                       "the data to the GPU.");
+}
+
+std::optional<Finding> in_jobs(const std::vector<Job>& jobs) {
+  for (const auto& job : jobs) {
+    const bool computes = job.use.cores >= 0.3;
+    if (job.on_gpu == false && (computes || &job == jobs.data())) {
+      return make_finding(computes ? Severity::warning : Severity::info, describe(job),
+                          "`gpudiag usage` checks the driver and the frameworks. If they are sound, move the model "
+                          "and the data to the GPU.");
+    }
+    if (job.on_gpu == true && job.load && job.load < 0.02 && !job.use.waits_for_disk() &&
+        (computes || &job == jobs.data())) {
+      return make_finding(
+          computes ? Severity::warning : Severity::info, describe(job),
+          computes ? "Check that the model and the data are on the GPU. If it is still loading, look again later."
+                   : "If it should be working, it is stuck or waits for input. Ending it frees its GPU memory.");
+    }
+  }
+  return std::nullopt;
 }
 
 std::optional<Finding> in_logs(const Logs& logs) {
@@ -84,6 +110,13 @@ std::optional<Finding> in_logs(const Logs& logs) {
 
 std::optional<Finding> gpu_unused(const Analysis& analysis) {
   const auto& evidence = analysis.evidence;
+  // These say why, and so are more specific.
+  const auto explains = [](const Finding& other) {
+    return other.id == "driver-too-old" || (other.id == "cpu-only-build" && other.severity == Severity::warning);
+  };
+  if (evidence.driver_failure || std::any_of(analysis.findings.begin(), analysis.findings.end(), explains))
+    return std::nullopt;
+  if (!analysis.jobs.empty()) return in_jobs(analysis.jobs);
   return evidence.capture.has_trace ? in_trace(evidence) : in_logs(evidence.logs);
 }
 

@@ -1,6 +1,7 @@
 // The GPU runs dry while the host works, reads or sleeps between its CUDA calls.
 #include <algorithm>
 
+#include "../idle_causes.hpp"
 #include "gpudiag/rules/rules.hpp"
 #include "gpudiag/support/format.hpp"
 #include "gpudiag/support/statistics.hpp"
@@ -54,26 +55,37 @@ void edit(const Scene& scene, const Steps& steps, Program& program) {
   }
 }
 
-/// "cpu", "disk" or "sleep", from the samples of the process. A thread spins inside CUDA's waits, so that is taken
-/// out.
-std::optional<std::string> cause_of(const Scene& scene, Index step, double gap_share) {
-  const Index process = scene.timeline.process_of(scene.call(step));
-  std::vector<ProcessSample> samples;
-  for (const auto& sample : scene.timeline.samples) {
-    if (sample.pid == scene.timeline.processes[process].pid && scene.loop.phase.span.contains(sample.time))
-      samples.push_back(sample);
-  }
-  if (samples.size() < 3) return std::nullopt;
-  const Time length = samples.back().time - samples.front().time;
-  const double cpu_in_gaps =
-      (fraction(samples.back().cpu - samples.front().cpu, length) - (1 - gap_share)) / gap_share;
-  if (cpu_in_gaps > 0.5) return "cpu";
-  constexpr double busy_disk = 5e6;  // Bytes a second.
-  const auto stalled = static_cast<std::size_t>(
-      std::count_if(samples.begin(), samples.end(), [](const auto& sample) { return sample.state == 'D'; }));
-  const bool reads =
-      static_cast<double>(samples.back().bytes_read - samples.front().bytes_read) > busy_disk * seconds(length);
-  return reads || ratio(stalled, samples.size()) > gap_share / 2 ? "disk" : "sleep";
+struct Cause {
+  const char* key;
+  double share;
+  std::string doing;
+  const char* family;
+  const char* fix;
+};
+
+constexpr const char* general_fix =
+    "Make that host work faster, or do it on another thread while the GPU runs. The saving is that of removing all "
+    "of it. "
+    "A program that is waiting for its next request or frame needs no fix.";
+constexpr const char* quota_fix =
+    "Raise the CPU limit (docker --cpus, Kubernetes limits.cpu), or use no more workers and threads than it "
+    "allows.";
+constexpr const char* disk_fix =
+    "Keep the data on a faster disk or in memory, pack small files together, or read ahead in workers.";
+constexpr const char* workers_fix =
+    "Start more workers (a DataLoader's num_workers) if cores are free, or make each sample cheaper to load.";
+
+/// The largest first.
+std::vector<Cause> causes_in(const IdleCauses& idle) {
+  std::vector<Cause> causes{
+      {"cpu_s", idle.cpu, "computing", "cpu", general_fix},
+      {"workers_s", idle.workers, format("waiting for {}", counted(idle.busy_workers, "busy worker")), "cpu",
+       workers_fix},
+      {"quota_s", idle.quota, "held back by a CPU quota", "cpu", quota_fix},
+      {"disk_s", idle.disk, "waiting for a disk", "disk", disk_fix},
+      {"sleep_s", idle.sleep, "asleep or waiting", "sleep", general_fix}};
+  std::stable_sort(causes.begin(), causes.end(), [](const Cause& a, const Cause& b) { return a.share > b.share; });
+  return causes;
 }
 
 Finding describe(const Scene& scene, const Steps& steps) {
@@ -83,36 +95,66 @@ Finding describe(const Scene& scene, const Steps& steps) {
   for (const auto& [name, time] : ranges_over(scene, steps)) {
     if (fraction(time, total) > 0.5) loader = name;
   }
-  const auto cause = cause_of(scene, steps[0], std::min(1.0, fraction(total, scene.program.recorded)));
-  const char* doing = !loader.empty()    ? "waiting for the DataLoader"
-                      : cause == "cpu"   ? "computing"
-                      : cause == "disk"  ? "reading from disk"
-                      : cause == "sleep" ? "asleep or waiting"
-                                         : "outside CUDA";
+  const auto idle = idle_causes(scene, steps);
+  const auto causes = idle ? causes_in(*idle) : std::vector<Cause>();
+  const bool in_own_loader =
+      idle ? idle->in_loader && std::string_view(causes[0].fix) == general_fix : contains(loader, "SingleProcess");
   const char* fix =
-      contains(loader, "SingleProcess") ? "Give the DataLoader workers (num_workers=4 or more, pin_memory=True), "
-                                          "so that it loads while the GPU works."
+      in_own_loader ? "Give the DataLoader workers (num_workers=4 or more, pin_memory=True), so that it loads "
+                      "while the GPU works."
+      : idle        ? causes[0].fix
       : !loader.empty()
           ? "Raise the DataLoader's num_workers, set persistent_workers=True, or make each sample cheaper to load."
-          : "Make that host work faster, or do it on another thread while the GPU runs. The saving is that of "
-            "removing all of it. "
-            "A program that is waiting for its next request or frame needs no fix.";
+          : general_fix;
   auto finding = make_finding(Severity::info,
-                              format("The host spent {} {}, in {}.", duration_text(scene.whole(total)), doing,
+                              format("The host spent {} {}, in {}.", duration_text(scene.whole(total)),
+                                     idle              ? causes[0].doing
+                                     : !loader.empty() ? "waiting for the DataLoader"
+                                                       : "outside CUDA",
                                      counted(scene.whole(steps.size()), "stretch")),
                               fix);
-  if (loader.empty()) finding.sites = scene.sites_of(steps, [&](Index step) { return gap_of(scene, step); });
-  if (!finding.sites.empty()) finding.summary += " They end at the call shown.";
+  if (idle && causes[1].share >= 0.15)
+    finding.summary += format(" For {} of that it was {}.", percent_text(causes[1].share), causes[1].doing);
+  if (idle && !idle->sites.empty()) {
+    finding.sites = idle->sites;
+  } else if (loader.empty()) {
+    finding.sites = scene.sites_of(steps, [&](Index step) { return gap_of(scene, step); });
+    if (idle && idle->sampled) finding.summary += " The line that ran could not be sampled.";
+    if (!finding.sites.empty()) finding.summary += " The stretches end at the call shown.";
+  }
   finding.headline =
       format("{} was idle for {} of the loop.", device_label(scene.timeline.devices[scene.loop.uses[0].device]),
              percent_text(1 - scene.loop.uses[0].busy));
   finding.evidence = {{"host_s", scene.whole(total)}, {"gaps", scene.whole(steps.size())}};
-  if (cause) finding.evidence.emplace_back("cause", *cause);
+  if (idle)
+    finding.evidence.insert(finding.evidence.end(),
+                            {{"cause", causes[0].family}, {"line_sampled", !idle->sites.empty()}});
+  for (const auto& cause : causes)
+    finding.evidence.emplace_back(cause.key, scaled(scene.whole(total), cause.share));
   if (!loader.empty()) finding.evidence.emplace_back("range", loader);
   return finding;
 }
 
 }  // namespace
+
+std::optional<Finding> host_bound_job(const Analysis& analysis) {
+  for (const auto& job : analysis.jobs) {
+    const auto& use = job.use;
+    if (job.on_gpu != true || !job.load || job.load >= 0.5 || (job.load < 0.02 && !use.waits_for_disk())) continue;
+    const bool disk = use.waits_for_disk() && !use.hits_quota();
+    const bool cpu = !disk && (use.busiest_core > 0.7 || use.hits_quota());
+    auto finding =
+        make_finding(disk || cpu ? Severity::warning : Severity::info, describe(job),
+                     use.hits_quota()       ? quota_fix
+                     : disk                 ? disk_fix
+                     : use.busy_workers > 0 ? workers_fix
+                                            : "`gpudiag usage -- COMMAND` names the line that the GPU waits for. A "
+                                              "server that waits for requests needs no fix.");
+    finding.evidence = {{"cause", disk ? "disk" : cpu ? "cpu" : "sleep"}, {"pid", job.pid}};
+    return finding;
+  }
+  return std::nullopt;
+}
 
 ReplayRule host_bound() { return {"host-bound", 0, select, edit, describe}; }
 

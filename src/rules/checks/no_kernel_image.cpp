@@ -17,8 +17,7 @@ std::optional<Finding> no_kernel_image(const Analysis& analysis) {
         Severity::warning,
         format("No code that runs on sm_{} was found in {}.", *analysis.evidence.code->architecture, files), fix);
   }
-  const auto probe = analysis.evidence.usage_probe.value_or(UsageProbe{});
-  for (const auto& framework : probe.frameworks) {
+  for (const auto& framework : analysis.evidence.software.frameworks) {
     if (!framework.code || !framework.code->cannot_run()) continue;
     return make_finding(Severity::error,
                         format("{} {} has no code for this GPU, only for {}.", framework.name, framework.version,
@@ -41,6 +40,7 @@ std::optional<Finding> no_kernel_image(const Analysis& analysis) {
       format("{} has no code that this GPU and driver can run.", library.empty() ? "The program" : library);
   if (call->site != none) finding.sites = {timeline.sites[call->site]};
   finding.evidence = {{"error", call->result}};
+  finding.weight = 1ns;  // Before `command-failed`, which it explains.
   if (!library.empty()) finding.evidence.emplace_back("library", library);
   return finding;
 }

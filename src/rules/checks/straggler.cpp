@@ -29,14 +29,18 @@ std::optional<Finding> straggler(const Analysis& analysis) {
           "Rank {} came last to {} of {}, and the others each waited {} for it. {} The clocks agree to within {}.",
           late.number, late.times_last, counted(arrivals->collectives, "collective"), duration_text(late.delay),
           computes ? format("Its other kernels ran {} longer than theirs.", duration_text(late.extra_compute))
-                   : "Its kernels do not explain that, so its host or its copies were late.",
+          : late.extra_copies > late.delay / 2
+              ? format("Its copies took {} longer than theirs.", duration_text(late.extra_copies))
+              : "Neither its kernels nor its copies explain that, so its GPU waited for its host.",
           duration_text(arrivals->uncertainty)),
       computes
           ? "Check that this rank gets no more data than the others, and that its GPU is not throttled or shared."
           : "Look at that rank's trace alone, for data loading, logging or a CPU that it shares with something "
             "else.");
   finding.headline = format("Rank {} holds up the other {}.", late.number, counted(ranks.size() - 1, "rank"));
-  finding.weight = late.delay;
+  // The others' faults only lengthen their wait for it, so this comes first.
+  finding.weight = arrivals->span;
+  if (const auto& site = analysis.ranks[late.work].host_site; site && !computes) finding.sites = {*site};
   finding.evidence = {{"rank", late.number},
                       {"times_last", late.times_last},
                       {"collectives", arrivals->collectives},

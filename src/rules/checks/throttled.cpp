@@ -9,7 +9,19 @@ namespace gpudiag::rule {
 std::optional<Finding> throttled(const Analysis& analysis) {
   std::set<std::string> reasons;
   std::size_t count = 0;
-  const auto& samples = analysis.evidence.logs.samples;
+  auto samples = analysis.evidence.logs.samples;
+  for (const auto& reading : analysis.evidence.observations.readings) {
+    if (!is_ours(analysis.evidence, reading)) continue;
+    auto& sample = samples.emplace_back();
+    sample.load = reading.load;
+    for (const auto& [bit, name] : {std::pair(0x4U, "sw_power_cap"),
+                                    {0x8U, "hw_slowdown"},
+                                    {0x20U, "sw_thermal_slowdown"},
+                                    {0x40U, "hw_thermal_slowdown"},
+                                    {0x80U, "hw_power_brake_slowdown"}}) {
+      if ((reading.slowdowns & bit) != 0) sample.slowdowns.emplace_back(name);
+    }
+  }
   for (const auto& sample : samples) {
     if (sample.slowdowns.empty() || sample.load.value_or(1) < 0.2) continue;  // An idle GPU can report a power cap.
     reasons.insert(sample.slowdowns.begin(), sample.slowdowns.end());

@@ -1,4 +1,5 @@
 """Runs 25 kernels with "marked" or "sine" in their name, prints a result and exits 7. Usage: frameworks.py NAME"""
+
 import sys
 
 LAUNCHES = 25

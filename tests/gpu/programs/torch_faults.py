@@ -2,6 +2,7 @@
 
 Each program gives its number of steps and its step. A line that gpudiag should name ends in "fault: PROGRAM".
 """
+
 import os
 import sys
 import time

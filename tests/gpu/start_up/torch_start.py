@@ -1,4 +1,5 @@
 """Loads a model and runs it, with one cost planted in its start. Usage: torch_start.py COST [FILE]"""
+
 import mmap
 import os
 import sys

@@ -1,14 +1,11 @@
+#include "gpudiag/support/secrets.hpp"
+
 #include <utility>
 
-#include "gpudiag/record/identity.hpp"
 #include "gpudiag/support/text.hpp"
 
 namespace gpudiag {
-namespace {
 
-constexpr std::string_view mask = "***";
-
-/// "--api-key" and "HF_TOKEN" name secrets; "--max-tokens" and "--keyframes" do not.
 bool names_a_secret(std::string_view name) {
   auto lower = lower_case(name);
   std::replace_if(
@@ -22,6 +19,10 @@ bool names_a_secret(std::string_view name) {
   }
   return false;
 }
+
+namespace {
+
+constexpr std::string_view mask = "***";
 
 bool looks_like_a_token(std::string_view word) {
   constexpr std::size_t shortest = 20;

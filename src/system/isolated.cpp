@@ -1,4 +1,4 @@
-#include "gpudiag/probe/isolated.hpp"
+#include "gpudiag/system/isolated.hpp"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -9,6 +9,7 @@
 #include <array>
 #include <csignal>
 #include <cstring>
+#include <functional>
 
 #include "gpudiag/record/identity.hpp"
 #include "gpudiag/support/error.hpp"

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string_view>
+
+#include "gpudiag/model/bisection.hpp"
+
+namespace gpudiag {
+
+/// Fills in the first and last error lines of a process's output, and what it says is missing.
+void read_errors(std::string_view output, Failure& failure);
+
+}  // namespace gpudiag

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace gpudiag {
+
+// What /proc shows of another process. Each gives nothing if this user may not see it.
+
+/// The executable and the libraries.
+std::vector<std::string> mapped_files(int pid);
+/// Whether it holds a device node that only a started CUDA driver opens.
+std::optional<bool> has_opened_gpu(int pid);
+std::vector<std::string> arguments_of(int pid);
+/// As the process was started; it may have changed its environment since.
+std::optional<std::string> variable_of(int pid, const std::string& name);
+
+struct QuotaUse {
+  std::int64_t periods = 0;
+  std::int64_t throttled_periods = 0;
+};
+
+/// The cpu.stat of the nearest control group that limits the process's CPU time; empty if none does.
+std::string quota_file_of(int pid);
+std::optional<QuotaUse> read_quota(const std::string& file);
+
+}  // namespace gpudiag

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "gpudiag/bisect/bisect.hpp"
+#include "gpudiag/record/repeated_input.hpp"
+#include "gpudiag/support/files.hpp"
+
+namespace gpudiag {
+
+/// Runs the command in each of the ways that a bisection needs, with its output kept in a file.
+class Runner {
+ public:
+  struct Outcome {
+    CommandRun run;
+    Failure failure;
+    std::string recording;  ///< From gpudiag's own tracer.
+  };
+
+  Runner(RecordOptions options, std::string nsys) : options_(std::move(options)), nsys_(std::move(nsys)) {}
+
+  /// With `follow`, the failure is that of the deepest process.
+  Outcome untraced(bool follow);
+  Outcome traced(unsigned layers, bool follow, bool blocking_launches = false);
+  Outcome under_nsys(const std::vector<std::string>& flags, bool follow);
+  /// In the report of the last run under nsys that passed.
+  std::optional<std::size_t> nsys_kernels() const { return nsys_kernels_; }
+
+ private:
+  Outcome run(bool follow, const std::function<CommandRun(int output, Follower*)>& start);
+  Outcome run_plain(const std::vector<std::string>& arguments, bool follow);
+
+  RecordOptions options_;
+  std::string nsys_;
+  TemporaryFolder scratch_;
+  RepeatedInput input_;
+  std::optional<std::size_t> nsys_kernels_;
+};
+
+}  // namespace gpudiag

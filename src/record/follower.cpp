@@ -1,0 +1,100 @@
+#include "gpudiag/record/follower.hpp"
+
+#include <sys/ptrace.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include <csignal>
+
+#include "gpudiag/record/identity.hpp"
+#include "gpudiag/support/files.hpp"
+#include "gpudiag/support/format.hpp"
+#include "gpudiag/support/secrets.hpp"
+#include "gpudiag/support/text.hpp"
+#include "gpudiag/system/process_files.hpp"
+
+namespace gpudiag {
+namespace {
+
+int number_in_status(int thread, const char* key) {
+  const auto status = read_file(format("/proc/{}/status", thread)).value_or("");
+  return static_cast<int>(leading_number(trim(after(status, key).value_or(""))).value_or(0));
+}
+
+/// A launcher ends the other workers after one has failed, and a pipe ends its writer.
+bool was_ended_by_another(const CommandRun& run) {
+  return run.signal == SIGTERM || run.signal == SIGPIPE || run.signal == SIGHUP;
+}
+
+}  // namespace
+
+void Follower::invite() { ptrace(PTRACE_TRACEME, 0, nullptr, nullptr); }
+
+std::size_t Follower::output_size() const {
+  struct stat status {};
+  return fstat(output_, &status) == 0 ? static_cast<std::size_t>(status.st_size) : 0;
+}
+
+void Follower::add(int pid, int parent) {
+  auto& process = processes_[pid] = {};
+  process.parent = parent;
+  process.run.arguments = mask_secrets(arguments_of(pid));
+  process.started = monotonic_now();
+  process.output_from = output_size();
+}
+
+void Follower::note(int pid, int status) {
+  if (!WIFSTOPPED(status)) {
+    process_of_thread_.erase(pid);
+    if (processes_.count(pid) == 0) return;
+    auto& process = processes_[pid];
+    process.ended = monotonic_now();
+    process.output_to = output_size();
+    if (WIFSIGNALED(status)) process.run.signal = WTERMSIG(status);
+    if (WIFEXITED(status)) process.run.exit_status = WEXITSTATUS(status);
+    return;
+  }
+  long passed_on = 0;
+  const auto event = static_cast<unsigned>(status) >> 16U;
+  if (process_of_thread_.count(pid) == 0) {  // The first stop of a process or thread is ptrace's own.
+    const int process = process_of_thread_[pid] = number_in_status(pid, "\nTgid:");
+    if (process == pid) add(pid, number_in_status(pid, "\nPPid:"));
+    if (root_ == 0) root_ = pid;
+    ptrace(PTRACE_SETOPTIONS, pid, nullptr,
+           long{PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC});
+  } else if (event == PTRACE_EVENT_EXEC) {
+    processes_[pid].run.arguments = mask_secrets(arguments_of(pid));
+    processes_[pid].last_exec = monotonic_now();
+  } else if (siginfo_t signal{}; event == 0 && ptrace(PTRACE_GETSIGINFO, pid, nullptr, &signal) == 0) {
+    passed_on = WSTOPSIG(status);
+  }
+  ptrace(PTRACE_CONT, pid, nullptr, passed_on);
+}
+
+const Follower::Process* Follower::deepest_failure() const {
+  if (root_ == 0) return nullptr;
+  for (int pid = root_;;) {
+    // A child is to blame if its parent started nothing after it failed, and soon failed too. That leaves out the
+    // tests of a script, such as grep, which fail all the time.
+    constexpr Time soon = 5s;
+    const auto& parent = processes_.at(pid);
+    Time last_start{};
+    for (const auto& [id, child] : processes_) {
+      if (child.parent == pid) last_start = std::max(last_start, child.started);
+    }
+    int culprit = 0;
+    for (const auto& [id, child] : processes_) {
+      if (child.parent != pid || !child.ended || !child.run.failed() || was_ended_by_another(child.run)) continue;
+      if (*child.ended < last_start || *child.ended + soon < parent.ended.value_or(Time::max())) continue;
+      // One that failed in silence, under a parent that then gave its own reason, was only asked a question.
+      if (!child.run.signal && child.output_to == child.output_from && parent.output_to > child.output_to &&
+          !starts_with(base_name(parent.run.arguments.empty() ? "" : parent.run.arguments[0]), "make"))
+        continue;
+      if (culprit == 0 || child.ended < processes_.at(culprit).ended) culprit = id;
+    }
+    if (culprit == 0 || parent.run.signal) return &parent;
+    pid = culprit;
+  }
+}
+
+}  // namespace gpudiag

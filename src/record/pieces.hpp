@@ -1,0 +1,34 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "gpudiag/model/time.hpp"
+#include "gpudiag/support/files.hpp"
+
+namespace gpudiag {
+
+/// The folder in which each traced process writes its piece of the recording.
+class Pieces {
+ public:
+  const fs::path& folder() const { return folder_.path(); }
+  std::uint64_t bytes() const;
+  /// Asks every tracer to finish its piece.
+  void stop() const;
+  /// Waits a short while for those that still write, and gives the processes that then still do.
+  std::vector<int> wait() const;
+
+  void append_to(std::string& recording) const;
+
+ private:
+  std::vector<fs::path> files() const;
+
+  TemporaryFolder folder_;
+};
+
+/// The processes that started the driver, with the CUDA_VISIBLE_DEVICES of each; none if any made a context.
+std::optional<std::map<int, std::optional<std::string>>> starts_without_context(std::string_view pieces);
+
+}  // namespace gpudiag

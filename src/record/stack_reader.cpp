@@ -1,0 +1,59 @@
+// Stacks, and the records that name one.
+#include "gpudiag/support/text.hpp"
+#include "writer_state.hpp"
+
+namespace gpudiag {
+
+void ProcessReader::read_frame(const wire::Block::Entry& entry) {
+  const auto frame = entry.as<wire::Frame>();
+  if (places_.count(frame.stack) != 0) return;
+  auto& stack = stacks_[frame.stack];
+  if (frame.address == 0) {
+    stack.push_back({{std::string(entry.text(frame.function)), std::string(entry.text(frame.file)),
+                      static_cast<int>(frame.line)},
+                     "",
+                     true});
+  } else if (const auto* file = writer_.files.find(frame.address)) {
+    const auto symbol = symbols_.find({file->path, file->local(frame.address)});
+    for (const auto& site : symbol != symbols_.end() ? symbol->second : std::vector<Site>(1))
+      stack.push_back({site, file->path, false});
+  }
+}
+
+const ProcessReader::Place& ProcessReader::place_of(wire::Number stack) {
+  const auto [known, added] = places_.try_emplace(stack);
+  if (!added) return known->second;
+  const auto& frames = stacks_[stack];
+  if (const auto chosen = choose_site(frames)) known->second.site = assembler_.site(*chosen);
+  known->second.library = calling_library(frames);
+  for (const auto& frame : frames) {
+    known->second.in_profiler |= ends_with(frame.file, "torch/profiler/profiler.py");
+    known->second.in_loader |= ends_with(frame.file, "torch/utils/data/_utils/fetch.py");
+  }
+  return known->second;
+}
+
+void ProcessReader::read_with_stack(const wire::Block::Entry& entry) {
+  auto& timeline = assembler_.timeline();
+  if (entry.type == wire::Site::type) {
+    const auto site = entry.as<wire::Site>();
+    const auto& place = place_of(site.stack);
+    const auto taken = boot_span(site.start, site.duration);
+    add_set_up(taken, SetUp::Kind::caller, place.library);
+    assembler_.add(
+        Assembler::SiteSample{process(), static_cast<std::uint32_t>(site.correlation), place.site, taken});
+    // torch.profiler makes CUDA calls of its own only when it is meant to record the GPU.
+    if (place.in_profiler) timeline.processes[process()].profiler_site = place.site;
+  } else if (entry.type == wire::GapSample::type) {
+    const auto sample = entry.as<wire::GapSample>();
+    timeline.gap_samples.push_back({boot_span(sample.time, 0).start, std::clamp<Time>(Time(sample.period), 0ns, 1h),
+                                    process(), place_of(sample.stack).site, static_cast<char>(sample.state),
+                                    place_of(sample.stack).in_loader});
+  } else {
+    const auto call = entry.as<wire::UnfinishedCall>();
+    timeline.unfinished.push_back({assembler_.call_named(entry.text(call.name)).name, process(), 0, none,
+                                   place_of(call.stack).site, Time(block_time_) - Time(bounded(call.start))});
+  }
+}
+
+}  // namespace gpudiag

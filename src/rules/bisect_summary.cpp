@@ -1,0 +1,77 @@
+#include <cstring>
+
+#include "gpudiag/rules/rules.hpp"
+#include "gpudiag/support/format.hpp"
+#include "gpudiag/support/text.hpp"
+#include "summary.hpp"
+
+namespace gpudiag {
+namespace {
+
+std::string compare_with_own_capture(const Analysis& analysis, std::size_t own) {
+  const auto& bisection = *analysis.evidence.bisection;
+  if (!bisection.foreign_kernels)
+    return format("It left no report that could be read; gpudiag's own tracer found {}.", counted(own, "kernel"));
+  const auto counts = format("It kept {}, and gpudiag's own tracer {}",
+                             counted(*bisection.foreign_kernels, "kernel"), count_text(own));
+  // Counts may differ a little from run to run.
+  if (*bisection.foreign_kernels * 10 >= own * 9)
+    return counts + (own == 0 ? ": the command ran none that a profiler can see." : ".");
+  if (analysis.found("profiler-conflict")) return counts + ": the program starts a profiler of its own.";
+  for (const auto& gap : analysis.evidence.capture.gaps) {
+    if (gap.cause == CaptureGap::Cause::abrupt_end)
+      return counts +
+             ": a process ended without giving it time to save. Add --cuda-flush-interval=100, or call "
+             "cudaProfilerStop first.";
+  }
+  return counts + ". Check that it is new enough for this driver and GPU.";
+}
+
+}  // namespace
+
+std::string ending_of(const CommandRun& run) {
+  return run.timed_out ? "was still running at its time limit"
+         : run.signal  ? format("was ended by signal {} ({})", *run.signal, strsignal(*run.signal))
+                       : format("exited with status {}", run.exit_status.value_or(0));
+}
+
+std::string describe(const Failure& failure) {
+  std::vector<std::string> words;
+  for (const auto& argument : failure.process.arguments) words.push_back(shell_quoted(argument));
+  auto text = format("`{}` {}.", join(words, " "), ending_of(failure.process));
+  if (!failure.first_error.empty())
+    text += format(" {}: \"{}\"", failure.last_error.empty() ? "It said" : "Its first error", failure.first_error);
+  if (!failure.last_error.empty()) text += format(" Its last: \"{}\"", failure.last_error);
+  return text;
+}
+
+Table bisect_table(const Bisection& bisection) {
+  Table table{"trials", {"run", "tracing", "the command"}, {}, {}, bisection.trials.size()};
+  for (const auto& [tracing, run] : bisection.trials) {
+    auto& row = table.rows.emplace_back(Fields{{"tracing", tracing}, {"passed", !run.failed()}});
+    if (run.exit_status) row.emplace_back("exit_status", *run.exit_status);
+    if (run.signal) row.emplace_back("signal", *run.signal);
+    table.cells.push_back({std::to_string(table.rows.size()), tracing, run.failed() ? ending_of(run) : "passed"});
+  }
+  return table;
+}
+
+std::string bisect_verdict(const Analysis& analysis, const Report& report) {
+  const auto& bisection = *analysis.evidence.bisection;
+  if (bisection.out_of_runs) {
+    return format("In {} the command did not fail, but not every layer of {} was tried. Raise --runs.",
+                  counted(bisection.trials.size(), "run"), bisection.profiler);
+  }
+  const auto* kernels = find_field(report.metrics, "kernels");
+  const auto own = static_cast<std::size_t>(kernels != nullptr ? *kernels->number() : 0);
+  const auto works = format("The command works untraced and under every layer of {}", bisection.profiler);
+  if (bisection.foreign) return works + ". " + compare_with_own_capture(analysis, own);
+  const auto& findings = report.findings;
+  return format("{}, which found {}.{}", works, counted(own, "kernel"),
+                findings.empty() ? ""
+                                 : " " + (findings[0].id == "capture-incomplete" || findings[0].headline.empty()
+                                              ? findings[0].summary
+                                              : findings[0].headline));
+}
+
+}  // namespace gpudiag

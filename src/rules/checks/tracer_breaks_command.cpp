@@ -1,0 +1,25 @@
+#include "gpudiag/rules/rules.hpp"
+#include "gpudiag/support/format.hpp"
+
+namespace gpudiag::rule {
+
+std::optional<Finding> tracer_breaks_command(const Analysis& analysis) {
+  const auto& bisection = analysis.evidence.bisection;
+  if (!bisection || bisection->breaking_layer.empty()) return std::nullopt;
+  auto finding = make_finding(
+      Severity::error,
+      format("It failed in {} with that layer, and in none without. {}", counted(bisection->failed_with_it, "run"),
+             describe(*bisection->failure)),
+      bisection->working_options
+          ? format("Trace it with `{} COMMAND`, which is the most that works.", *bisection->working_options)
+          : "No tracing works: the program fails as soon as the profiler is loaded. It may check "
+            "CUDA_INJECTION64_PATH. `gpudiag usage --pid N` needs no tracer.");
+  finding.headline = format("The command works untraced, and fails once {} adds the layer \"{}\".",
+                            bisection->profiler, bisection->breaking_layer);
+  finding.weight = 24h;
+  finding.evidence = {{"layer", bisection->breaking_layer}, {"profiler", bisection->profiler}};
+  if (bisection->working_options) finding.evidence.emplace_back("working_options", *bisection->working_options);
+  return finding;
+}
+
+}  // namespace gpudiag::rule

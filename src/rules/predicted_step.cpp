@@ -1,0 +1,62 @@
+#include "gpudiag/rules/scene.hpp"
+#include "gpudiag/support/format.hpp"
+
+namespace gpudiag {
+namespace {
+
+Picture draw(const Scene& scene, const Program& program, const Outcome& outcome, Span calls, const char* caption) {
+  constexpr std::size_t most_rows = 8;
+  constexpr std::size_t most_bars = 5000;
+  const auto& timeline = scene.timeline;
+  // From this step's first work to the next one's, so that idle time shows.
+  Span shown{Time::max(), Time::min()};
+  Time next = Time::max();
+  const auto is_drawn = [&](std::size_t i) {
+    return program.tasks[i].operation != none && program.tasks[i].step != none && outcome.tasks[i].length() > 0ns;
+  };
+  for (std::size_t i = 0; i < program.tasks.size(); ++i) {
+    if (!is_drawn(i)) continue;
+    const Time called = scene.call(program.tasks[i].step).start;
+    if (called >= calls.end) next = std::min(next, outcome.tasks[i].start);
+    if (called >= calls.start && called < calls.end)
+      shown = {std::min(shown.start, outcome.tasks[i].start), std::max(shown.end, outcome.tasks[i].end)};
+  }
+  if (shown.end <= shown.start) return {};
+  if (next != Time::max()) shown.end = std::max(shown.end, next);
+  std::map<Index, Picture::Row> rows;
+  for (std::size_t i = 0; i < program.tasks.size(); ++i) {
+    if (!is_drawn(i) || shown.overlap(outcome.tasks[i]) == 0ns) continue;
+    const auto& operation = timeline.operations[program.tasks[i].operation];
+    auto& row = rows[operation.stream];
+    auto& bars = is_copy(operation.work) ? row.copies : row.kernels;
+    if (bars.size() == most_bars) return {};
+    bars.push_back({outcome.tasks[i].start - shown.start, outcome.tasks[i].end - shown.start});
+  }
+  Picture picture{format("{}: {}", caption, duration_text(shown.length())), shown.length(), {}};
+  for (auto& [stream, row] : rows) {
+    const auto gpu =
+        scene.loop.uses.size() > 1 ? format("GPU {} ", timeline.devices[timeline.device_of(stream)].ordinal) : "";
+    row.label = format("{}stream {}", gpu, timeline.streams[stream].id);
+    if (picture.rows.size() < most_rows) picture.rows.push_back(std::move(row));
+  }
+  return picture;
+}
+
+}  // namespace
+
+Span Scene::step_around(Index step) const {
+  const auto& bounds = loop.phase.bounds;
+  const auto next = std::partition_point(bounds.begin() + 1, bounds.end() - 1,
+                                         [&](const auto& bound) { return bound.time <= call(step).start; });
+  return {std::prev(next)->time, next->time};
+}
+
+std::vector<Picture> Scene::before_and_after(Index step, const Outcome& before, const Program& edited,
+                                             const Outcome& after) const {
+  std::vector<Picture> pictures{
+      draw(*this, program, before, step_around(step), "One step as recorded, replayed without the tracer's cost"),
+      draw(*this, edited, after, step_around(step), "The same step as predicted after the fix")};
+  return pictures[0].rows.empty() || pictures[1].rows.empty() ? std::vector<Picture>() : pictures;
+}
+
+}  // namespace gpudiag

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+
+#include "call_table.hpp"
+#include "stacks.hpp"
+
+namespace gpudiag::tracer {
+
+/// What the program's threads are doing with CUDA at this moment. It takes no lock.
+class Callers {
+ public:
+  struct Thread {
+    int id = 0;                ///< The system's.
+    unsigned long handle = 0;  ///< From pthread_self, by which Python knows it.
+  };
+
+  /// These three run on the thread that makes the call. Calls that cannot block are not followed.
+  void enter(const CallTable::Entry& call, const Stack* stack, bool can_block);
+  void leave(const CallTable::Entry& call);
+  /// Makes this the thread that feeds the GPU. One without Python frames never replaces one with them, since a
+  /// backward pass only works for the script's thread.
+  void feeds(bool has_python_frames);
+
+  /// Changes with every call.
+  unsigned activity() const { return activity_.load(std::memory_order_relaxed); }
+  Thread feeder() const { return {feeder_id_, feeder_handle_}; }
+  bool is_in_a_call(int thread) const;
+  /// Writes the calls that have not returned. The sink must be locked.
+  void write_unfinished(Sink& sink) const;
+
+ private:
+  struct Slot {
+    std::atomic<int> thread{0};  ///< 0 if the slot is free.
+    std::atomic<const CallTable::Entry*> call{nullptr};
+    std::atomic<const Stack*> stack{nullptr};
+    std::atomic<Time> start{};
+  };
+
+  static thread_local Slot* held_;
+  std::array<Slot, 128> slots_;
+  std::atomic<unsigned> activity_{0};
+  std::atomic<int> feeder_id_{0};
+  std::atomic<unsigned long> feeder_handle_{0};
+  std::atomic<bool> feeder_runs_python_{false};
+};
+
+}  // namespace gpudiag::tracer

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <mutex>
+#include <vector>
+
+#include "callers.hpp"
+#include "running_address.hpp"
+
+namespace gpudiag::tracer {
+
+/// Looks at the thread that feeds the GPU while it makes no CUDA call: whether it runs, and on which line.
+class GapSampler {
+ public:
+  GapSampler(const Callers& callers, StackTable& stacks, bool python)
+      : callers_(callers), stacks_(stacks), python_(python) {}
+
+  /// The body of a thread of its own, since it may wait for the GIL.
+  void run_until(const std::atomic<bool>& finished);
+  /// The sink must be locked.
+  void drain(Sink& sink);
+
+ private:
+  const Stack* python_stack(unsigned long thread);
+  const Stack* native_stack(std::uintptr_t address);
+  RunningAddress* addresses_of(int thread);
+
+  const Callers& callers_;
+  StackTable& stacks_;
+  bool python_;
+  std::map<int, RunningAddress> addresses_;
+  std::mutex mutex_;
+  std::vector<std::pair<wire::GapSample, const Stack*>> samples_;
+};
+
+}  // namespace gpudiag::tracer

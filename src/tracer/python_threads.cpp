@@ -1,0 +1,132 @@
+#include "python_threads.hpp"
+
+#include <dlfcn.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <memory>
+#include <thread>
+
+#include "python_stack.hpp"
+
+namespace gpudiag::tracer {
+namespace {
+
+using Object = void*;
+
+/// Calls a function of the process's Python. All of them have been in its public API since 3.8.
+template <typename Result = Object, typename... Arguments>
+Result python(const char* name, Arguments... arguments) {
+  return reinterpret_cast<Result (*)(Arguments...)>(dlsym(RTLD_DEFAULT, name))(arguments...);
+}
+
+/// Those that a sample uses for every frame, looked up once.
+struct FrameApi {
+  Object (*attribute)(Object, const char*) = find<Object(Object, const char*)>("PyObject_GetAttrString");
+  const char* (*utf8)(Object) = find<const char*(Object)>("PyUnicode_AsUTF8");
+  long (*number)(Object) = find<long(Object)>("PyLong_AsLong");
+  void (*release)(Object) = find<void(Object)>("Py_DecRef");
+  void (*clear_error)() = find<void()>("PyErr_Clear");
+
+  template <typename Function>
+  static Function* find(const char* name) {
+    return reinterpret_cast<Function*>(dlsym(RTLD_DEFAULT, name));
+  }
+};
+
+const FrameApi* api = nullptr;
+using Reference = std::unique_ptr<void, void (*)(Object)>;
+Reference own(Object object) { return {object, api->release}; }
+
+Reference attribute(const Reference& object, const char* name) {
+  auto value = own(object ? api->attribute(object.get(), name) : nullptr);
+  if (!value) api->clear_error();
+  return value;
+}
+
+std::string text_of(const Reference& object) {
+  const char* text = object ? api->utf8(object.get()) : nullptr;
+  api->clear_error();
+  return text != nullptr ? text : "";
+}
+
+// Python ends any thread that asks for the GIL while it shuts down. So sampling is allowed only while a hook of
+// ours is registered with its atexit module, and that hook waits for a sample that is under way.
+std::atomic<pid_t> allowed_in{0};
+std::atomic<bool> sampling{false};
+
+Object stop_sampling(Object /*self*/, Object /*arguments*/) {
+  if (allowed_in.exchange(0) == getpid()) {
+    Object thread = python("PyEval_SaveThread");
+    for (int waits = 0; sampling && waits < 2000; ++waits) std::this_thread::sleep_for(1ms);
+    python<void>("PyEval_RestoreThread", thread);
+  }
+  return python("PyLong_FromLong", 0L);
+}
+
+int register_exit_hook(void* /*unused*/) {
+  constexpr int no_arguments = 4;
+  static struct {
+    const char* name;
+    Object (*function)(Object, Object);
+    int flags;
+    const char* doc;
+  } hook{"gpudiag_stop_sampling", stop_sampling, no_arguments, nullptr};
+  const auto module = own(python("PyImport_ImportModule", "atexit"));
+  const auto function = own(module ? python("PyCFunction_NewEx", &hook, Object{}, Object{}) : nullptr);
+  auto* call = FrameApi::find<Object(Object, const char*, const char*, ...)>("PyObject_CallMethod");
+  if (function && own(call(module.get(), "register", "O", function.get()))) {
+    allowed_in = getpid();
+    return 0;
+  }
+  // A KeyboardInterrupt that arrived meanwhile is the program's.
+  if (python<int>("PyErr_ExceptionMatches", *static_cast<Object*>(dlsym(RTLD_DEFAULT, "PyExc_Exception"))) == 0)
+    return -1;
+  api->clear_error();
+  return 0;
+}
+
+std::vector<Stack::Script> frames_of(unsigned long thread) {
+  std::vector<Stack::Script> frames;
+  Object function = python("PySys_GetObject", "_current_frames");
+  const auto all = own(function != nullptr ? python("PyObject_CallObject", function, Object{}) : nullptr);
+  const auto key = own(all ? python("PyLong_FromUnsignedLong", thread) : nullptr);
+  auto frame = own(key ? python("PyObject_GetItem", all.get(), key.get()) : nullptr);
+  api->clear_error();
+  while (frames.size() < PythonStack::max_depth) {
+    const auto code = attribute(frame, "f_code");
+    const auto line = attribute(frame, "f_lineno");
+    if (!code || !line) break;
+    const long number = api->number(line.get());
+    api->clear_error();
+    frames.push_back({text_of(attribute(code, "co_name")), text_of(attribute(code, "co_filename")),
+                      static_cast<int>(std::max(0L, number))});
+    frame = attribute(frame, "f_back");
+  }
+  return frames;
+}
+
+}  // namespace
+
+void offer_python_sampling() {
+  if (dlsym(RTLD_DEFAULT, "Py_AddPendingCall") == nullptr || python<int>("Py_IsInitialized") == 0) return;
+  api = new FrameApi;
+  python<int>("Py_AddPendingCall", &register_exit_hook, Object{});
+}
+
+std::vector<Stack::Script> python_stack_of(unsigned long thread) {
+  struct Gil {
+    std::optional<int> state;
+    Gil() {
+      sampling = true;
+      if (allowed_in != 0 && python<int>("Py_IsInitialized") != 0) state = python<int>("PyGILState_Ensure");
+    }
+    ~Gil() {
+      if (state) python<void>("PyGILState_Release", *state);
+      sampling = false;
+    }
+  } const gil;
+  return gil.state ? frames_of(thread) : std::vector<Stack::Script>();
+}
+
+}  // namespace gpudiag::tracer

@@ -1,0 +1,91 @@
+"""What the GPU suites share: their options, their table, and skipping where there is no GPU."""
+
+import argparse
+import importlib.util
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+SOURCES = Path(__file__).resolve().parent
+SKIPPED = 77
+
+
+def line_marked(source, mark):
+    return next(n for n, line in enumerate((SOURCES / source).read_text().splitlines(), 1) if line.endswith(mark))
+
+
+def first_finding(report):
+    return (report["findings"] or [{"id": "-", "severity": "info", "sites": [], "evidence": {}}])[0]
+
+
+def warnings(report):
+    return [finding["id"] for finding in report["findings"] if finding["severity"] != "info"]
+
+
+class Suite:
+    """`run` checks each case with `row`. `main` exits 0 if all is right, 1 if not, and 77 without a GPU."""
+
+    def __init__(self, build, scratch, keep, pattern):
+        self.gpudiag = str(build / "gpudiag")
+        self.programs = build / "tests" / "bin"
+        self.build, self.scratch, self.keep, self.pattern = build, scratch, keep, pattern
+        self.failures = 0
+
+    def wants(self, name, module=None):
+        if not re.search(self.pattern, name):
+            return False
+        if module and not importlib.util.find_spec(module):
+            print(f"{name:34}skipped: this Python has no {module}")
+            return False
+        return True
+
+    def ask(self, name, question, *arguments, **variables):
+        """Runs gpudiag, and keeps the report and any recording under this name."""
+        report = self.keep / f"{name}.json"
+        save = ["--save", self.keep / f"{name}.gpudiag"] if {"--", "--pid"} & set(arguments) else []
+        done = subprocess.run(
+            [str(word) for word in (self.gpudiag, question, "--json", report, *save, *arguments)],
+            env=dict(os.environ, **variables),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+        )
+        if done.returncode not in (0, 1, 3, 4):
+            sys.exit(f"{name}: gpudiag exited {done.returncode}: {done.stderr}")
+        (self.keep / f"{name}.txt").write_text(done.stderr[-4000:] + done.stdout)
+        return json.loads(report.read_text())
+
+    def row(self, name, text, wrong):
+        self.failures += bool(wrong)
+        print(f"{name:34}{text:68} {'; '.join(wrong) or 'ok'}", flush=True)
+
+    def check(self, name, text, right):
+        self.row(name, text, [] if right else ["WRONG"])
+
+    @classmethod
+    def main(cls):
+        parser = argparse.ArgumentParser(description=sys.modules[cls.__module__].__doc__)
+        parser.add_argument("--build", type=Path, default=Path("build"))
+        parser.add_argument("--keep", type=Path, help="a folder for the recordings and reports")
+        parser.add_argument("--only", default="", help="a regular expression for the cases to run")
+        arguments = parser.parse_args()
+        # Not /tmp, which may be in memory: one suite reads from a disk.
+        with tempfile.TemporaryDirectory(dir="/var/tmp") as scratch:
+            os.environ["XDG_STATE_HOME"] = scratch
+            suite = cls(
+                arguments.build.resolve(), Path(scratch), (arguments.keep or Path(scratch)).resolve(), arguments.only
+            )
+            suite.keep.mkdir(parents=True, exist_ok=True)
+            if not (suite.programs / "host_sync").exists():
+                print("skipped: the GPU programs were not built, as there is no nvcc")
+                sys.exit(SKIPPED)
+            trial = subprocess.run([suite.programs / "host_sync"], capture_output=True, text=True)
+            if trial.returncode != 0:
+                print(f"skipped: there is no usable GPU ({trial.stderr.strip()})")
+                sys.exit(SKIPPED)
+            suite.run()
+        sys.exit(1 if suite.failures else 0)

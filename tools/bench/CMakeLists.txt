@@ -1,0 +1,8 @@
+if(GPUDIAG_NVCC)
+  gpudiag_cuda_program(launches launches.cu)
+  set(tracer ${PROJECT_SOURCE_DIR}/src/tracer)
+  add_library(floor MODULE floor.cpp ${tracer}/buffers.cpp ${tracer}/cupti_library.cpp ${tracer}/mappings.cpp)
+  target_link_libraries(floor PRIVATE gpudiag_common cupti_headers)
+  target_link_options(floor PRIVATE LINKER:--exclude-libs,ALL)
+  set_target_properties(floor PROPERTIES LIBRARY_OUTPUT_DIRECTORY bin)
+endif()

@@ -1,0 +1,32 @@
+"""Measures gpudiag beside its peers, and exits 1 if a target is missed."""
+
+import argparse
+import os
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+from measure import Bench
+from tracing import measure_tracing
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--build", type=Path, default=Path("build"))
+    parser.add_argument("--rounds", type=int, default=3, help="how often each command runs")
+    parser.add_argument("--only", default="", help="a regular expression, such as analysis or tracing.launches")
+    parser.add_argument("--nsys", default=shutil.which("nsys"), help="its path; without one, that peer is left out")
+    parser.add_argument("--keep", type=Path, help="a folder for the inputs, which are then made only once")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as scratch:
+        os.environ["XDG_STATE_HOME"] = scratch
+        folder = (arguments.keep or Path(scratch)).resolve()
+        folder.mkdir(parents=True, exist_ok=True)
+        bench = Bench(arguments.build.resolve(), folder, arguments.rounds, arguments.only, arguments.nsys)
+        measure_tracing(bench)
+    return 1 if bench.missed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

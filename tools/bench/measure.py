@@ -1,0 +1,78 @@
+"""Runs commands side by side, and prints each figure beside its target."""
+
+import os
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Callable, Optional, Sequence, Union
+
+Command = Sequence[Union[str, Path]]
+
+
+@dataclass
+class Run:
+    seconds: float
+    peak_bytes: int
+    output: str
+
+    def result(self, index: int = 0) -> float:
+        """A number from the line that the program begins with "result"."""
+        return float(re.findall(r"^result (.*)", self.output, re.M)[0].split()[index])
+
+
+def run(command: Command) -> Run:
+    with tempfile.TemporaryFile() as errors:
+        start = time.monotonic()
+        child = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=errors, text=True)
+        assert child.stdout is not None
+        output = child.stdout.read()
+        _, status, usage = os.wait4(child.pid, 0)
+        child.returncode = os.waitstatus_to_exitcode(status)
+        # An nsys without its importer records, and then fails.
+        if child.returncode != 0 and "result" not in output:
+            errors.seek(0)
+            sys.exit(f"{command} exited {child.returncode}: {errors.read().decode(errors='replace')}")
+        return Run(time.monotonic() - start, usage.ru_maxrss * 1024, output)
+
+
+@dataclass
+class Bench:
+    build: Path
+    scratch: Path
+    rounds: int
+    pattern: str
+    nsys: Optional[str]
+    missed: int = 0
+
+    @property
+    def gpudiag(self) -> Path:
+        return self.build / "gpudiag"
+
+    def wants(self, name: str) -> bool:
+        return bool(re.search(self.pattern, name))
+
+    def interleave(self, commands: dict[str, Command]) -> dict[str, list[Run]]:
+        """Each round runs every command once, so that a machine whose speed drifts is fair to all."""
+        runs: dict[str, list[Run]] = {name: [] for name in commands}
+        for _ in range(self.rounds):
+            for name, command in commands.items():
+                runs[name].append(run(command))
+        return runs
+
+    def medians(self, title: str, runs: dict[str, list[Run]], figure: Callable[[Run], float]) -> dict[str, float]:
+        print(title)
+        medians = {}
+        for name, each in runs.items():
+            values = [figure(one) for one in each]
+            medians[name] = statistics.median(values)
+            print(f"  {name:24}{medians[name]:10.4g}   ({min(values):.4g} to {max(values):.4g})", flush=True)
+        return medians
+
+    def target(self, what: str, value: float, most: float) -> None:
+        self.missed += value > most
+        print(f"  {'met   ' if value <= most else 'MISSED'}  {what}: {value:.3f}, at most {most:g}", flush=True)

@@ -1,0 +1,90 @@
+"""What tracing costs, on a GPU, beside bare CUPTI, nsys and torch.profiler."""
+
+import importlib.util
+import subprocess
+import sys
+from pathlib import Path
+
+from measure import Bench, Command, run
+
+RESNET = Path(__file__).with_name("resnet.py")
+LAUNCHES = 500_000
+
+
+def under_nsys(bench: Bench, command: Command) -> dict[str, Command]:
+    options = ["profile", "-t", "cuda", "-s", "none", "-f", "true", "-o", str(bench.scratch / "nsys")]
+    return {"nsys": [bench.nsys, *options, *command]} if bench.nsys else {}
+
+
+def launches(bench: Bench, program: Path) -> None:
+    command: Command = [program, str(LAUNCHES)]
+    saved = bench.scratch / "launches.gpudiag"
+    floor = ["env", f"CUDA_INJECTION64_PATH={program.with_name('libfloor.so')}"]
+    runs = bench.interleave(
+        {
+            "untraced": command,
+            "floor": [*floor, *command],
+            "gpudiag": [bench.gpudiag, "run", "--save", saved, "--", *command],
+            "before the window": [bench.gpudiag, "run", "--delay", "1000", "--", *command],
+            "after the window": [bench.gpudiag, "run", "--duration", "1", "--", *command, "1"],
+            **under_nsys(bench, command),
+        }
+    )
+    each = bench.medians("500,000 empty launches, µs a launch", runs, lambda one: one.result() * 1e6)
+    bench.target("gpudiag over the floor", each["gpudiag"] / each["floor"], 1.05)
+    for side in ("before the window", "after the window"):
+        bench.target(f"{side}, over untraced", each[side] / each["untraced"], 1.10)
+        del runs[side]
+    whole = bench.medians("The same, seconds from start to end", runs, lambda one: one.seconds)
+    if bench.nsys:
+        bench.target("gpudiag with its report, over nsys", whole["gpudiag"] / whole["nsys"], 0.35)
+    bench.target("bytes a launch", saved.stat().st_size / LAUNCHES, 16)
+
+
+def short_program(bench: Bench, program: Path) -> None:
+    runs = bench.interleave({"untraced": [program], "gpudiag": [bench.gpudiag, "run", "--", program]})
+    whole = bench.medians("10 launches, seconds from start to report", runs, lambda one: one.seconds)
+    bench.target("seconds over untraced", whole["gpudiag"] - whole["untraced"], 0.2)
+
+
+def memory(bench: Bench, program: Path) -> None:
+    plain = run([program, "100000"])
+    traced = run([bench.gpudiag, "run", "--", program, "10000000"])
+    print(
+        f"10 million launches, once: {traced.seconds:.1f} s with the report, {traced.result() * 1e7:.1f} s of launches"
+    )
+    bench.target("MiB more in the program, at its peak", (traced.result(2) - plain.result(2)) / 2**20, 128)
+    bench.target("MiB of growth after the first 2 million", (traced.result(2) - traced.result(1)) / 2**20, 8)
+
+
+def resnets(bench: Bench) -> None:
+    command: Command = [sys.executable, RESNET, "18"]
+    if bench.wants("tracing.resnet18"):
+        runs = bench.interleave(
+            {
+                "untraced": command,
+                "gpudiag": [bench.gpudiag, "run", "--", *command],
+                "torch.profiler": [*command, bench.scratch / "resnet18.json"],
+                **under_nsys(bench, command),
+            }
+        )
+        step = bench.medians("ResNet-18 at batch 1, ms a step", runs, lambda one: one.result() * 1e3)
+        for peer in list(step)[2:]:
+            bench.target(f"gpudiag over {peer}", step["gpudiag"] / step[peer], 1)
+    command = [sys.executable, RESNET, "50"]
+    if bench.wants("tracing.resnet50"):
+        runs = bench.interleave({"untraced": command, "gpudiag": [bench.gpudiag, "run", "--", *command]})
+        step = bench.medians("ResNet-50 training at batch 256, ms a step", runs, lambda one: one.result() * 1e3)
+        bench.target("gpudiag over untraced", step["gpudiag"] / step["untraced"], 1.01)
+
+
+def measure_tracing(bench: Bench) -> None:
+    program = bench.build / "tools" / "bench" / "bin" / "launches"
+    if not program.exists() or subprocess.run([program], capture_output=True).returncode != 0:
+        print("skipped: the tracing benchmarks need nvcc and a GPU")
+        return
+    for case in (launches, short_program, memory):
+        if bench.wants(f"tracing.{case.__name__}"):
+            case(bench, program)
+    if importlib.util.find_spec("torch"):
+        resnets(bench)

@@ -1,0 +1,16 @@
+#include "gpudiag/support/error.hpp"
+#include "outputs.hpp"
+
+namespace gpudiag::cli {
+
+int bisect(const Options& options) {
+  if (options.record.command.empty() || !options.files.empty())
+    throw InputError("the command, and nothing else, goes after --, as in `gpudiag bisect -- make run`.");
+  Outputs outputs(options);
+  auto evidence = bisect(options.record, {options.runs, options.profiler, [&](const std::string& recording) {
+                                            outputs.save_recording(recording);
+                                          }});
+  return outputs.deliver(evidence, Question::bisect, {"command", {}});
+}
+
+}  // namespace gpudiag::cli

@@ -1,0 +1,45 @@
+#include "gpudiag/record/watch.hpp"
+
+#include <unistd.h>
+
+#include "gpudiag/import/import.hpp"
+#include "gpudiag/report/render.hpp"
+#include "gpudiag/rules/diagnose.hpp"
+#include "gpudiag/support/error.hpp"
+#include "gpudiag/support/files.hpp"
+#include "gpudiag/support/log.hpp"
+#include "outputs.hpp"
+
+namespace gpudiag::cli {
+namespace {
+
+/// On a terminal each view replaces the one before.
+void show(const std::string& recording, std::ptrdiff_t& lines_shown) {
+  const auto view = render_table(jobs_table(import_bytes(recording)));
+  const bool redraws = isatty(STDERR_FILENO) != 0 && lines_shown > 0;
+  write_all(STDERR_FILENO, (redraws ? "\x1b[" + std::to_string(lines_shown) + "A\x1b[J" : "") + view);
+  lines_shown = std::count(view.begin(), view.end(), '\n');
+}
+
+}  // namespace
+
+/// `usage --pid` and `usage --watch`.
+int watch(const Options& options) {
+  if (!options.record.command.empty() || !options.files.empty() || options.probe_options_given ||
+      options.record.delay || options.record.timeout)
+    throw InputError(
+        "--pid and --watch look at what is already running. They take --duration, but no command or file.");
+  Outputs outputs(options);
+  WatchOptions watching{options.pid, options.record.duration, {}};
+  std::ptrdiff_t lines_shown = 0;
+  if (options.watch) watching.show = [&](const std::string& recording) { show(recording, lines_shown); };
+  // NVML averages over as much as a second.
+  if (!options.watch && !watching.duration) watching.duration = 2s;
+  if (!watching.duration) tell("watching until Ctrl-C");
+  auto recording = watch(watching);
+  outputs.save_recording(recording);
+  auto evidence = import_bytes(std::move(recording), options.max_events);
+  return outputs.deliver(evidence, Question::usage, {"watch", {}});
+}
+
+}  // namespace gpudiag::cli
