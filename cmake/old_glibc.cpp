@@ -1,6 +1,8 @@
-// What Debian's static libraries expect of a glibc newer than the one that the packages are built for.
+// What Debian's static libraries expect of a newer glibc than the one that the packages are built for. Before 2.33,
+// the stat functions were not in the library by these names; on 64 bits each is the same as its form without "64".
 #include <fcntl.h>
-#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <cstdarg>
@@ -8,10 +10,17 @@
 
 extern "C" {
 
-// Before 2.33 the library holds only the versioned forms.
-int __xstat64(int version, const char* path, struct stat64* status);
-int __lxstat64(int version, const char* path, struct stat64* status);
-int __fxstat64(int version, int file, struct stat64* status);
+// By other names here, since the headers define these inline.
+int stat_at(int folder, const char* path, void* status, int flags) {
+  return static_cast<int>(syscall(SYS_newfstatat, folder, path, status, flags));
+}
+int new_stat(const char* path, void* status) asm("stat64");
+int new_lstat(const char* path, void* status) asm("lstat64");
+int new_fstat(int file, void* status) asm("fstat64");
+
+int new_stat(const char* path, void* status) { return stat_at(AT_FDCWD, path, status, 0); }
+int new_lstat(const char* path, void* status) { return stat_at(AT_FDCWD, path, status, AT_SYMLINK_NOFOLLOW); }
+int new_fstat(int file, void* status) { return stat_at(file, "", status, AT_EMPTY_PATH); }
 
 int fcntl64(int file, int command, ...) {
   va_list rest;

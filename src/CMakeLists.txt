@@ -7,7 +7,7 @@ target_compile_definitions(gpudiag_common PUBLIC GPUDIAG_VERSION="${PROJECT_VERS
 target_link_libraries(gpudiag_common PUBLIC ${ARCHIVE_zstd} ${ARCHIVE_z} Threads::Threads ${CMAKE_DL_LIBS})
 
 set(embedded demo ${PROJECT_SOURCE_DIR}/tools/example/pipeline.gpudiag kernels.ptx ${CMAKE_CURRENT_SOURCE_DIR}/probe/kernels.ptx)
-file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/docs/findings/*.md)
+file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/docs/findings/*.md report/page/*)
 foreach(page ${pages})
   get_filename_component(name ${page} NAME)
   list(APPEND embedded ${name} ${page})
@@ -36,6 +36,10 @@ add_library(gpudiag_library STATIC ${sources})
 target_compile_definitions(gpudiag_library PRIVATE SPDLOG_FMT_EXTERNAL)
 target_link_libraries(gpudiag_library PUBLIC gpudiag_embedded ${ARCHIVE_sqlite3} ${ARCHIVE_dw} ${ARCHIVE_elf}
                                              ${ARCHIVE_lzma} ${ARCHIVE_bz2} gpudiag_common)
+if(GPUDIAG_PORTABLE)
+  add_library(gpudiag_old_glibc STATIC ${PROJECT_SOURCE_DIR}/cmake/old_glibc.cpp)
+  target_link_libraries(gpudiag_library PUBLIC gpudiag_old_glibc)
+endif()
 if(GPUDIAG_FUZZ)
   # RapidJSON's own stack adds to a null pointer before its first allocation.
   set_source_files_properties(import/torch_profiler.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=pointer-overflow)

@@ -28,9 +28,9 @@ constexpr std::size_t max_recording_bytes = std::size_t{16} << 30U;
 constexpr std::size_t sniff_bytes = std::size_t{64} << 10U;
 
 constexpr const char* formats_read =
-    "gpudiag reads its own recordings, Nsight Systems files (.sqlite, .nsys-rep, .qdrep), torch.profiler JSON, and "
-    "the "
-    "output of trtexec, tegrastats, nvidia-smi and jetson_clocks --show.";
+    "gpudiag reads its own recordings and reports, Nsight Systems files (.sqlite, .nsys-rep, .qdrep), "
+    "torch.profiler "
+    "JSON, and the output of trtexec, tegrastats, nvidia-smi and jetson_clocks --show.";
 
 /// Not a format that gpudiag reads. In a folder, such a file is passed over.
 class UnknownFormat : public InputError {
@@ -42,6 +42,7 @@ class UnknownFormat : public InputError {
 struct Origin {
   std::string name;
   bool plain_file = false;
+  bool alone = false;
 };
 
 /// SQLite and nsys need a real file.
@@ -70,6 +71,17 @@ bool holds_trace_events(std::string_view text) {
          (contains(text, "\"ph\"") && contains(text, "\"ts\""));
 }
 
+bool holds_a_report(std::string_view text) {
+  return contains(text, "\"schema_version\"") && contains(text, "\"tool_version\"");
+}
+
+/// A report is not evidence, so it can only be shown again, alone.
+void keep_report(std::string text, const Origin& origin, Assembler& assembler) {
+  if (!origin.alone)
+    throw UnknownFormat("it is a report, which can only be shown by itself. `gpudiag diff` compares two.");
+  assembler.evidence().saved_report = std::move(text);
+}
+
 void import_json(Input& input, Assembler& assembler) {
   if (!import_torch_profiler(input, assembler))
     throw UnknownFormat(format("it is JSON, but has no trace events. {}", formats_read));
@@ -79,7 +91,7 @@ void import_text(Input& raw, const Origin& origin, Assembler& assembler) {
   Input input = as_utf8(raw);
   const auto head = input.peek(sniff_bytes);
   if (head.size() < sniff_bytes && trim(head).empty()) throw UnknownFormat("it is empty.");
-  if (opens_json(head) && holds_trace_events(head) && !contains(head, "\x1b["))
+  if (!holds_a_report(head) && opens_json(head) && holds_trace_events(head) && !contains(head, "\x1b["))
     return import_json(input, assembler);
   if (starts_with(head, "\177ELF"))
     throw UnknownFormat(
@@ -94,9 +106,10 @@ void import_text(Input& raw, const Origin& origin, Assembler& assembler) {
     return !line.empty() &&
            opens_json(std::string_view(text).substr(static_cast<std::size_t>(line.data() - text.data()), 256));
   });
-  if (json != lines.end() && holds_trace_events(text)) {
+  if (json != lines.end() && (holds_a_report(text) || holds_trace_events(text))) {
     auto body = text.substr(static_cast<std::size_t>(json->data() - text.data()));
     if (const auto last = body.find_last_of("}]\""); last != std::string::npos) body.resize(last + 1);
+    if (holds_a_report(body)) return keep_report(std::move(body), origin, assembler);
     Input trace(std::move(body));
     return import_json(trace, assembler);
   }
@@ -123,7 +136,7 @@ void import_input(Input& input, const Origin& origin, Assembler& assembler) {
 }
 
 /// Gives false, if `may_pass_over`, for a file of an unknown format.
-bool import_file(const std::string& path, bool may_pass_over, Assembler& assembler) {
+bool import_file(const std::string& path, bool may_pass_over, Assembler& assembler, bool alone = false) {
   const auto name = path == "-" ? "standard input" : path;
   try {
     InputFile file(path);
@@ -135,7 +148,7 @@ bool import_file(const std::string& path, bool may_pass_over, Assembler& assembl
       return chunk;
     });
     try {
-      import_input(input, {path, file.is_plain_file()}, assembler);
+      import_input(input, {path, file.is_plain_file(), alone}, assembler);
     } catch (const InputError&) {
       if (file.cut_short()) throw InputError("its gzip data is cut short. Copy the file again.");
       throw;
@@ -188,7 +201,7 @@ Evidence import_files(const std::vector<std::string>& paths, std::size_t max_eve
     if (fs::is_directory(path, ignored)) {
       import_folder(path, assembler);
     } else {
-      import_file(path, false, assembler);
+      import_file(path, false, assembler, paths.size() == 1);
     }
   }
   assembler.finish();

@@ -6,13 +6,20 @@
 #include <array>
 #include <charconv>
 #include <cmath>
+#include <map>
 #include <utility>
 
 #include "gpudiag/import/json_repair.hpp"
 #include "gpudiag/support/error.hpp"
 #include "gpudiag/support/format.hpp"
 #include "gpudiag/support/text.hpp"
+#include "repaired_stream.hpp"
 #include "torch_events.hpp"
+
+template <>
+struct rapidjson::StreamTraits<gpudiag::RepairedStream> {
+  enum { copyOptimization = 1 };
+};
 
 namespace gpudiag {
 namespace {
@@ -42,53 +49,6 @@ std::optional<Time> microseconds(std::string_view text) {
     tenths = tenths * 10 + (i < rest.size() && is_digit(rest[i]) ? rest[i] - '0' : 0);
   return Time(whole * 1000 + (text[0] == '-' ? -1 : 1) * ((tenths + 5) / 10));
 }
-
-/// The repaired text, as RapidJSON reads it.
-class RepairedStream {
- public:
-  using Ch = char;
-
-  explicit RepairedStream(Input& input) : input_(input) { refill(); }
-
-  char Peek() const { return *next_; }
-  char Take() {
-    const char taken = *next_;
-    if (next_ != end_ && ++next_ == end_) refill();
-    return taken;
-  }
-  std::size_t Tell() const { return offset_ + static_cast<std::size_t>(next_ - chunk_.data()); }
-  static char* PutBegin() { return nullptr; }
-  static void Put(char /*unused*/) {}
-  static std::size_t PutEnd(char* /*unused*/) { return 0; }
-
-  /// Whether no more than a cut-off word is left.
-  bool near_end() {
-    constexpr int longest_word = 16;
-    for (int i = 0; i < longest_word; ++i) Take();
-    return next_ == end_;
-  }
-  std::size_t repairs() const { return repair_.repairs(); }
-
- private:
-  void refill() {
-    offset_ += chunk_.size();
-    for (chunk_.clear(); chunk_.empty() && !ended_;) {
-      const auto raw = input_.next();
-      ended_ = raw.empty();
-      chunk_ = repair_.feed(raw);
-    }
-    next_ = chunk_.c_str();
-    end_ = next_ + chunk_.size();
-  }
-
-  Input& input_;
-  JsonRepair repair_;
-  std::string chunk_;
-  const char* next_ = nullptr;
-  const char* end_ = nullptr;
-  std::size_t offset_ = 0;
-  bool ended_ = false;
-};
 
 /// Follows the parser through the trace: {"traceEvents": [EVENT...], ...}, or just [EVENT...].
 class TraceHandler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, TraceHandler> {
@@ -215,7 +175,8 @@ class TraceHandler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Trac
 bool import_torch_profiler(Input& input, Assembler& assembler) {
   TorchEvents events(assembler);
   TraceHandler handler(events);
-  RepairedStream stream(input);
+  RepairedText text(input);
+  RepairedStream stream(text);
   constexpr unsigned flags = rapidjson::kParseNumbersAsStringsFlag | rapidjson::kParseTrailingCommasFlag |
                              rapidjson::kParseStopWhenDoneFlag;
   const auto result = rapidjson::Reader().Parse<flags>(stream, handler);
@@ -230,7 +191,8 @@ bool import_torch_profiler(Input& input, Assembler& assembler) {
   events.finish();
   assembler.note_format("torch.profiler trace");
   assembler.evidence().capture.has_trace = true;
-  if (stream.repairs() > 0) assembler.evidence().capture.repaired["invalid JSON"] += stream.repairs();
+  if (const auto repairs = text.finish_and_count_repairs())
+    assembler.evidence().capture.repaired["invalid JSON"] += repairs;
   return true;
 }
 

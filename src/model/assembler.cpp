@@ -64,6 +64,12 @@ Call Assembler::call_named(std::string_view name) {
   return call;
 }
 
+void Assembler::expect(std::size_t launches) {
+  if (!timeline_.calls.empty()) return;  // Reserving again for each input would copy the tables each time.
+  timeline_.calls.reserve(std::min(launches, max_events_ / 2));
+  timeline_.operations.reserve(std::min(launches, max_events_ / 2));
+}
+
 void Assembler::check_limit(std::size_t count) const {
   if (count > max_events_) {
     throw InputError("it holds more than " + std::to_string(max_events_) +

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 
 namespace gpudiag {
 namespace {
@@ -21,11 +22,21 @@ class CallFinder {
   void add(Index process, std::uint32_t correlation, Index call) {
     entries_.push_back({process, correlation, call});
   }
+  void reserve(std::size_t calls) { entries_.reserve(calls); }
   void seal() {
     if (!std::is_sorted(entries_.begin(), entries_.end())) std::sort(entries_.begin(), entries_.end());
   }
   Index find(Index process, std::uint32_t correlation) const {
-    const auto found = std::lower_bound(entries_.begin(), entries_.end(), Entry{process, correlation, 0});
+    // Lookups mostly come in order, so the search starts near the last one.
+    constexpr std::ptrdiff_t near = 16;
+    const Entry wanted{process, correlation, 0};
+    const auto size = static_cast<std::ptrdiff_t>(entries_.size());
+    const auto low = entries_.begin() + std::max<std::ptrdiff_t>(0, last_ - near);
+    const auto high = entries_.begin() + std::min(size, last_ + near);
+    const bool is_near = low != high && *low < wanted && !(*std::prev(high) < wanted);
+    const auto found =
+        is_near ? std::lower_bound(low, high, wanted) : std::lower_bound(entries_.begin(), entries_.end(), wanted);
+    last_ = found - entries_.begin();
     const bool matches = found != entries_.end() && (*found)[0] == process && (*found)[1] == correlation;
     return matches && correlation != 0 ? (*found)[2] : none;
   }
@@ -33,12 +44,14 @@ class CallFinder {
  private:
   using Entry = std::array<std::uint32_t, 3>;
   std::vector<Entry> entries_;
+  mutable std::ptrdiff_t last_ = 0;
 };
 
 /// The driver calls that a runtime call makes are part of it: their ids then lead to the outer call.
 CallFinder keep_outermost_calls(Timeline& timeline) {
   auto& calls = timeline.calls;
   CallFinder finder;
+  finder.reserve(calls.size());
   std::vector<Index> open(timeline.threads.size(), none);
   Index kept = 0;
   for (const Call call : calls) {

@@ -51,7 +51,7 @@ std::optional<Block> block_at(std::string_view bytes) {
 
 }  // namespace
 
-bool Block::for_each(const std::function<void(const Entry&)>& visit, int only_type) const {
+bool Block::for_each(const std::function<void(const Entry&)>& visit, TypeSet wanted) const {
   std::vector<std::string_view> strings;
   std::vector<FieldValues> latest(record_types);
   for (std::string_view rest = payload_; !rest.empty();) {
@@ -63,7 +63,7 @@ bool Block::for_each(const std::function<void(const Entry&)>& visit, int only_ty
     rest.remove_prefix(length);
     if (type == string_type) {
       strings.push_back(body);
-    } else if (only_type < 0 || type == only_type) {
+    } else if (wanted == all_types || (type < record_types && (wanted >> type & 1U) != 0)) {
       const bool numeric = type < record_types;  // Higher types are free to hold anything.
       if (numeric && !apply_changes(body, latest[type])) return false;
       visit({type, latest[numeric ? type : string_type], strings});

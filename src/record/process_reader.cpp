@@ -97,12 +97,13 @@ void ProcessReader::note_clock(const wire::Clock& clock) {
   clock_offsets_.push_back(offset);
 }
 
-void ProcessReader::read(const wire::Block& block) {
+bool ProcessReader::read(const wire::Block& block) {
   block_calls_.clear();
   block_kernel_names_.clear();
   stacks_.clear();
-  block.for_each([&](const wire::Block::Entry& entry) { note_clock(entry.as<wire::Clock>()); }, wire::Clock::type);
-  block.for_each([&](const wire::Block::Entry& entry) { read(entry); });
+  block.for_each([&](const wire::Block::Entry& entry) { note_clock(entry.as<wire::Clock>()); },
+                 wire::types<wire::Clock>);
+  return block.for_each([&](const wire::Block::Entry& entry) { read(entry); });
 }
 
 void ProcessReader::add(const wire::Placement& at, Operation operation) {

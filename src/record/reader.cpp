@@ -51,15 +51,18 @@ Time origin_of(const WriterState& writer, std::map<std::string, Time>& origins) 
 void read_recording(std::string_view bytes, Assembler& assembler) {
   Writers writers;
   Symbols symbols;
-  std::size_t malformed = 0;
-  const auto damaged = wire::for_each_block(bytes, [&](const wire::Block& block) {
+  std::size_t payload_bytes = 0;
+  auto damaged = wire::for_each_block(bytes, [&](const wire::Block& block) {
     auto& writer = writers[block.header().writer];
     writer.pid = block.header().pid;
     writer.blocks_missing |=
         block.header().sequence != std::exchange(writer.next_sequence, block.header().sequence + 1);
     writer.ended |= block.header().type == wire::BlockType::end;
     if (!is_known(block)) return assembler.skip("blocks of an unknown type");
-    if (!block.for_each([&](const auto& entry) { survey(entry, writer, symbols); })) ++malformed;
+    block.for_each(
+        [&](const auto& entry) { survey(entry, writer, symbols); },
+        wire::types<wire::Fact, wire::Counters, wire::Mapping, wire::Device, wire::Stream, wire::Symbol>);
+    payload_bytes += block.header().raw_bytes;
   });
   if (writers.empty())
     throw InputError("it begins like a gpudiag recording, but it is cut short or damaged: no block can be read.");
@@ -72,12 +75,10 @@ void read_recording(std::string_view bytes, Assembler& assembler) {
   };
   if (with_role("watcher") == nullptr) capture.has_trace = capture.own_tracer = true;
   assembler.note_format("gpudiag recording");
-  if (damaged + malformed > 0) {
-    assembler.skip("damaged blocks", damaged + malformed);
-    assembler.note_gap(
-        format("The recording is cut short or damaged in {}.", counted(damaged + malformed, "place")),
-        "Copy the file again, as binary, or record again.");
-  }
+  // Memory that is reserved and never touched costs nothing, and growing a table would need it twice.
+  constexpr std::size_t least_call_bytes = 8;
+  constexpr std::size_t least_operation_bytes = 13;
+  assembler.expect(payload_bytes / (least_call_bytes + least_operation_bytes));
 
   std::map<std::string, Time> origins;
   for (const auto& [id, writer] : writers) origin_of(writer, origins);
@@ -85,8 +86,13 @@ void read_recording(std::string_view bytes, Assembler& assembler) {
   for (auto& [id, writer] : writers)
     readers.try_emplace(id, writer, symbols, origin_of(writer, origins), assembler);
   wire::for_each_block(bytes, [&](const wire::Block& block) {
-    if (is_known(block)) readers.at(block.header().writer).read(block);
+    if (is_known(block) && !readers.at(block.header().writer).read(block)) ++damaged;
   });
+  if (damaged > 0) {
+    assembler.skip("damaged blocks", damaged);
+    assembler.note_gap(format("The recording is cut short or damaged in {}.", counted(damaged, "place")),
+                       "Copy the file again, as binary, or record again.");
+  }
   const auto* launcher = with_role("launcher");
   for (const auto& [id, reader] : readers) {
     report_writer(writers.at(id), launcher, assembler);

@@ -14,9 +14,12 @@ std::string resolve_symbols(std::string_view pieces, wire::BlockWriter& writer) 
   std::map<std::uint64_t, Seen> processes;
   wire::for_each_block(pieces, [&](const wire::Block& block) {
     auto& seen = processes[block.header().writer];
-    block.for_each([&](const auto& entry) { seen.files.add(entry); }, wire::Mapping::type);
-    block.for_each([&](const wire::Block::Entry& entry) { seen.addresses.insert(entry.as<wire::Frame>().address); },
-                   wire::Frame::type);
+    block.for_each(
+        [&](const wire::Block::Entry& entry) {
+          if (entry.type == wire::Mapping::type) seen.files.add(entry);
+          if (entry.type == wire::Frame::type) seen.addresses.insert(entry.as<wire::Frame>().address);
+        },
+        wire::types<wire::Mapping, wire::Frame>);
   });
 
   std::map<std::pair<std::string, std::string>, std::set<std::uint64_t>> wanted;

@@ -56,7 +56,8 @@ class ProcessReader {
   /// `origin` is added to the process's monotonic times.
   ProcessReader(WriterState& writer, const Symbols& symbols, Time origin, Assembler& assembler);
 
-  void read(const wire::Block& block);
+  /// False if the block is malformed.
+  bool read(const wire::Block& block);
   std::size_t untimed() const { return untimed_; }
 
  private:

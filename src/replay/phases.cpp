@@ -1,6 +1,7 @@
 #include "gpudiag/replay/phases.hpp"
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "gpudiag/replay/repetition.hpp"
@@ -104,7 +105,9 @@ class PhaseFinder {
   std::vector<Phase> from_pattern(bool tell_streams_apart) const {
     const Index chain = busiest_chain();
     std::vector<std::uint64_t> tokens;
-    std::vector<std::size_t> places;
+    std::vector<Index> places;
+    tokens.reserve(workload_.calls.size());
+    places.reserve(workload_.calls.size());
     for (std::size_t at = 0; at < workload_.calls.size(); ++at) {
       const auto& made = call(at);
       const bool counts = operation_at(at) != none || is_sync(made.kind) || made.kind == CallKind::free;
@@ -116,7 +119,7 @@ class PhaseFinder {
         token = token << 5U | static_cast<unsigned>(work.work) << 2U | (work.pageable ? 3U : 1U);
       }
       tokens.push_back(token << 27U ^ (tell_streams_apart ? made.stream : 0));
-      places.push_back(at);
+      places.push_back(static_cast<Index>(at));
     }
     std::vector<Phase> loops;
     for (const auto& repetition : find_repetitions(tokens)) {

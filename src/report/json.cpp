@@ -1,14 +1,14 @@
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "gpudiag/report/render.hpp"
 #include "gpudiag/support/text.hpp"
+#include "phrases.hpp"
 
 namespace gpudiag {
 namespace {
 
 using Json = nlohmann::ordered_json;
-
-constexpr int schema_version = 1;
 
 Json json_of(const Fields& fields) {
   auto json = Json::object();
@@ -38,6 +38,22 @@ Json json_of(const Device& device) {
 Json json_of(const GateResult& gate) {
   return {{"gate", gate.gate}, {"passed", gate.passed}, {"reason", gate.reason}};
 }
+/// A digit for each column of time: 0 is idle, and 9 busy throughout.
+Json json_of(const Picture& picture) {
+  const auto digits = [&](const std::vector<Span>& spans) {
+    constexpr std::size_t columns = 96;
+    std::string text;
+    for (const double share : coverage(spans, picture.length, columns))
+      text += static_cast<char>('0' + std::lround(9 * std::min(1.0, share)));
+    return text;
+  };
+  Json json{{"caption", picture.caption}, {"length_s", seconds(picture.length)}, {"rows", Json::array()}};
+  for (const auto& row : picture.rows)
+    json["rows"].push_back(
+        {{"label", row.label}, {"kernels", digits(row.kernels)}, {"copies", digits(row.copies)}});
+  return json;
+}
+
 Json json_of(const Finding& finding);
 
 template <typename Item>
@@ -54,6 +70,7 @@ Json json_of(const Finding& finding) {
             {"fix", finding.fix}};
   if (finding.saving) {
     json["saving_s"] = seconds(finding.saving->time);
+    if (finding.saving->of > 0ns) json["saving_of_s"] = seconds(finding.saving->of);
     json["saving_is_upper_bound"] = finding.saving->upper_bound;
   }
   json["needs"] = finding.needs;
@@ -77,7 +94,7 @@ Json source_of(const Report& report) {
 
 std::string render_json(const Report& report) {
   Json json{{"schema_version", schema_version},
-            {"tool_version", GPUDIAG_VERSION},
+            {"tool_version", report.tool_version.empty() ? GPUDIAG_VERSION : report.tool_version},
             {"question", name_of(report.question)},
             {"source", source_of(report)},
             {"verdict", report.verdict}};
@@ -91,6 +108,7 @@ std::string render_json(const Report& report) {
                      {"skipped", report.capture.skipped},
                      {"repaired", report.capture.repaired}};
   for (const auto& table : report.tables) json[table.key] = list_of(table.rows);
+  if (report.picture) json["picture"] = json_of(*report.picture);
   json["notes"] = report.notes;
   json["gates"] = list_of(report.gates);
   return json.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";

@@ -4,6 +4,7 @@
 
 #include "gpudiag/report/render.hpp"
 #include "gpudiag/support/format.hpp"
+#include "phrases.hpp"
 
 namespace gpudiag {
 namespace {
@@ -28,34 +29,6 @@ std::string shortened(std::string text, std::size_t width) {
   return text.substr(0, end) + "…";
 }
 
-std::string site_text(const Site& site) {
-  const auto place = site.line != 0 ? format("{}:{}", site.file, site.line) : site.file;
-  return site.function.empty() || place.empty() ? site.function + place : site.function + "  " + place;
-}
-
-std::string saving_text(const Finding& finding) {
-  if (!finding.saving) return "";
-  const auto& saving = *finding.saving;
-  return format("saves {}{} of {} ({})", saving.upper_bound ? "up to " : "", duration_text(saving.time),
-                duration_text(saving.of),
-                saving.speedup() >= 1.5 ? format("{:.1f}x", saving.speedup()) : percent_text(saving.share()));
-}
-
-/// The share of each column's time that `spans` cover.
-std::vector<double> coverage(const std::vector<Span>& spans, Time length) {
-  std::vector<double> columns(picture_columns);
-  const auto edge = [&](std::size_t column) {
-    return scaled(length, static_cast<double>(column) / picture_columns);
-  };
-  for (const auto& span : spans) {
-    auto column = static_cast<std::size_t>(std::max(0.0, fraction(span.start, length)) * picture_columns);
-    for (; column < picture_columns && edge(column) < span.end; ++column) {
-      columns[column] += fraction(span.overlap({edge(column), edge(column + 1)}), edge(column + 1) - edge(column));
-    }
-  }
-  return columns;
-}
-
 class TextWriter {
  public:
   explicit TextWriter(TextStyle style) : style_(style) {}
@@ -69,14 +42,13 @@ class TextWriter {
     if (!report.limit.empty() || !report.notes.empty() || !report.gates.empty()) out_ += "\n";
     if (!report.limit.empty()) paragraph("limit  ", report.limit == "host" ? "the host" : report.limit);
     for (const auto& note : report.notes) paragraph("note   ", note);
-    for (const auto& gate : report.gates)
-      paragraph("gate   ", format("{} {}: {}", gate.passed ? "passed" : "FAILED", gate.gate, gate.reason),
-                gate.passed ? "32" : "1;31");
+    for (const auto& gate : report.gates) paragraph("gate   ", gate_text(gate), gate.passed ? "32" : "1;31");
     return std::move(out_);
   }
 
-  std::string table_alone(const Table& table) {
-    write(table);
+  template <typename Part>
+  std::string alone(const Part& part) {
+    write(part);
     return std::move(out_);
   }
 
@@ -111,7 +83,7 @@ class TextWriter {
     out_ += "\n" + painted(severity, finding.severity == Severity::error     ? "1;31"
                                      : finding.severity == Severity::warning ? "1;33"
                                                                              : "36");
-    out_ += painted(finding.id, "1") +
+    out_ += painted(printable(finding.id), "1") +
             (saving.empty()
                  ? ""
                  : padding(severity + finding.id, std::min(saving_column, style_.width * 2 / 5)) + " " + saving) +
@@ -120,19 +92,18 @@ class TextWriter {
     if (brief) return;
     for (const auto& site : finding.sites) out_ += "  at   " + printable(site_text(site)) + "\n";
     paragraph("  fix  ", finding.fix);
-    if (!finding.needs.empty())
-      paragraph("  with ", join(finding.needs, " and ") + ": the gain comes only when they are fixed together.");
+    if (!finding.needs.empty()) paragraph("  with ", needs_text(finding));
   }
 
   void write(const Picture& picture) {
     std::size_t label_width = 0;
     for (const auto& row : picture.rows) label_width = std::max(label_width, row.label.size());
-    std::vector<std::string> captions{picture.caption, "█ kernel  ▒ copy  ▄ partly busy"};
+    std::vector<std::string> captions{printable(picture.caption), "█ kernel  ▒ copy  ▄ partly busy"};
     out_ += "\n";
     for (std::size_t i = 0; i < picture.rows.size(); ++i) {
       const auto& row = picture.rows[i];
-      const auto kernels = coverage(row.kernels, picture.length);
-      const auto copies = coverage(row.copies, picture.length);
+      const auto kernels = coverage(row.kernels, picture.length, picture_columns);
+      const auto copies = coverage(row.copies, picture.length, picture_columns);
       out_ += "  " + printable(row.label) + padding(row.label, label_width + 2);
       for (std::size_t column = 0; column < picture_columns; ++column) {
         const double busy = kernels[column] + copies[column];
@@ -166,7 +137,9 @@ class TextWriter {
 
 }  // namespace
 
-std::string render_table(const Table& table) { return TextWriter({}).table_alone(table); }
+std::string render_table(const Table& table) { return TextWriter({}).alone(table); }
+
+std::string render_picture(const Picture& picture) { return TextWriter({}).alone(picture); }
 
 std::string render_text(const Report& report, TextStyle style) { return TextWriter(style).write(report); }
 

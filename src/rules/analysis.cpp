@@ -3,65 +3,13 @@
 #include <algorithm>
 #include <set>
 
-#include "gpudiag/replay/occupancy.hpp"
 #include "gpudiag/support/format.hpp"
 #include "gpudiag/support/statistics.hpp"
 #include "gpudiag/support/text.hpp"
+#include "summary.hpp"
 
 namespace gpudiag {
 namespace {
-
-struct Tally {
-  std::vector<Span> all, kernels, uploads, downloads;
-  std::vector<std::pair<Time, float>> load_changes;
-  std::set<Index> streams;
-  Time kernel_time{}, shapeless_time{};
-};
-
-Time filled_time(std::vector<std::pair<Time, float>>& changes) {
-  std::sort(changes.begin(), changes.end());
-  Time filled{};
-  double load = 0;
-  for (std::size_t i = 0; i + 1 < changes.size(); ++i) {
-    load += changes[i].second;
-    filled += scaled(changes[i + 1].first - changes[i].first, std::clamp(load, 0.0, 1.0));
-  }
-  return filled;
-}
-
-std::vector<DeviceUse> uses_in(const Phase& phase, const Timeline& timeline, const Workloads& workloads) {
-  std::map<Index, Tally> tallies;
-  for_each_operation(phase, 0, phase.steps(), timeline, workloads, [&](const Operation& operation) {
-    const Index device = timeline.device_of(operation.stream);
-    auto& tally = tallies[device];
-    tally.all.push_back(operation);
-    if (is_transfer(operation.work))
-      (operation.work == Work::upload ? tally.uploads : tally.downloads).push_back(operation);
-    if (!is_compute(operation.work)) return;
-    const float share = occupancy_of(operation, timeline).share;
-    tally.kernels.push_back(operation);
-    tally.load_changes.insert(tally.load_changes.end(), {{operation.start, share}, {operation.end, -share}});
-    tally.streams.insert(operation.stream);
-    tally.kernel_time += operation.length();
-    const bool shapeless = operation.kernel == none || timeline.kernels[operation.kernel].blocks == 0 ||
-                           timeline.devices[device].sms == 0;
-    if (shapeless) tally.shapeless_time += operation.length();
-  });
-  std::vector<DeviceUse> uses;
-  for (auto& [device, tally] : tallies) {
-    const auto share = [&](Time time) { return std::min(1.0, fraction(time, phase.span.length())); };
-    const auto count = tally.kernels.size();
-    const Time computing = covered(std::move(tally.kernels));
-    uses.push_back({device, count, tally.streams.size(), tally.kernel_time, share(covered(std::move(tally.all))),
-                    share(computing), share(filled_time(tally.load_changes)),
-                    share(covered(std::move(tally.uploads))), share(covered(std::move(tally.downloads))),
-                    fraction(tally.kernel_time, computing),
-                    fraction(tally.shapeless_time, tally.kernel_time) < 0.1});
-  }
-  std::stable_sort(uses.begin(), uses.end(),
-                   [](const DeviceUse& a, const DeviceUse& b) { return a.busy > b.busy; });
-  return uses;
-}
 
 /// An autotuner's trials repeat like a loop, but belong to the start.
 std::optional<Span> after_search(const Trials& trials, std::optional<Span> window) {
@@ -78,7 +26,7 @@ Analysis::Analysis(const Evidence& given)
       jobs(jobs_of(given)) {
   for (const auto& workload : workloads.all()) {
     for (auto& phase : find_phases(timeline, workloads, workload)) {
-      auto uses = uses_in(phase, timeline, workloads);
+      auto uses = uses_in(phase, timeline);
       auto skew = uses.size() > 1 ? step_skew(timeline, workloads, phase) : std::nullopt;
       if (phase.span.length() > 0ns) loops.push_back({std::move(phase), std::move(uses), {}, std::move(skew)});
     }

@@ -138,10 +138,11 @@ void add_probe(const StreamsProbe& probe, Fields& metrics) {
 
 const std::vector<std::string_view>& metric_names() {
   static const std::vector<std::string_view> names{
-      "compute_s",         "concurrency",  "copy_overlap", "devices_used",   "enqueue_s",     "first_kernel_s",
-      "gpu_busy",          "gpu_load_max", "graphs",       "kernel_s",       "kernels",       "launch_s",
-      "peak_memory_bytes", "replay_error", "samples",      "skew_s",         "span_s",        "start_up_s",
-      "step_noise_s",      "step_s",       "steps",        "stream_speedup", "throughput_qps"};
+      "comparable",     "compute_s",         "concurrency",  "copy_overlap", "devices_used", "enqueue_s",
+      "first_kernel_s", "gpu_busy",          "gpu_load_max", "graphs",       "kernel_s",     "kernels",
+      "launch_s",       "peak_memory_bytes", "replay_error", "samples",      "skew_s",       "slowdown",
+      "span_s",         "start_up_s",        "step_noise_s", "step_s",       "steps",        "stream_speedup",
+      "throughput_qps"};
   return names;
 }
 

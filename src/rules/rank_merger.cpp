@@ -78,6 +78,7 @@ std::optional<Report> RankMerger::finish(Source source) {
   Report report;
   Figures figures;
   std::set<std::string> uuids;
+  bool ranks_share_a_gpu = false;
   for (auto& [order, summary] : summaries_) {
     std::move(summary.ranks.begin(), summary.ranks.end(), std::back_inserter(analysis.ranks));
     evidence.timeline.processes.insert(evidence.timeline.processes.end(), summary.processes.begin(),
@@ -85,7 +86,9 @@ std::optional<Report> RankMerger::finish(Source source) {
     merge_capture(summary.report, report);
     for (const auto& [name, value] : summary.report.metrics) figures[name].push_back(*value.number());
     for (const auto& device : summary.report.devices) {
-      if (device.uuid.empty() || uuids.insert(device.uuid).second) report.devices.push_back(device);
+      const bool is_new = device.uuid.empty() || uuids.insert(device.uuid).second;
+      if (is_new) report.devices.push_back(device);
+      ranks_share_a_gpu |= !is_new;
     }
     for (auto& finding : summary.report.findings) {
       if (finding.id != "straggler") add_finding(analysis.findings, std::move(finding));
@@ -99,7 +102,9 @@ std::optional<Report> RankMerger::finish(Source source) {
 
   report.question = Question::skew;
   report.source = std::move(source);
-  report.findings = analysis.findings;
+  // Each rank's recording takes the others for strangers.
+  std::copy_if(analysis.findings.begin(), analysis.findings.end(), std::back_inserter(report.findings),
+               [&](const Finding& finding) { return finding.id != "gpu-shared" || !ranks_share_a_gpu; });
   std::stable_sort(report.findings.begin(), report.findings.end(), ranks_above);
   report.metrics = merged_metrics(figures, report.devices.size());
   for (const auto& table : {ranks_table(analysis), totals_.top_kernels(), totals_.copies()}) {

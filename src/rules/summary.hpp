@@ -6,6 +6,8 @@ namespace gpudiag {
 
 // The parts of a report that are not findings.
 
+/// The busiest GPU first.
+std::vector<DeviceUse> uses_in(const Phase& phase, const Timeline& timeline);
 Fields metrics_of(const Analysis& analysis);
 std::vector<Table> tables_of(const Analysis& analysis, Question question);
 Table gpu_use_table(const Analysis& analysis);

@@ -35,7 +35,8 @@ class CallSites {
   explicit CallSites(StackTable& stacks) : stacks_(stacks) {}
 
   static bool wanted(CallKind kind);
-  bool has_python() const { return python_.has_value(); }
+  /// Null if the process holds no Python that is known.
+  const PythonStack* python() const { return python_ ? &*python_ : nullptr; }
   bool can_afford_a_launch(Time now) const { return launches_.allows(now); }
 
   /// These two run on the thread that makes the call. They give null if no stack was taken.

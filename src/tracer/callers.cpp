@@ -41,9 +41,9 @@ void Callers::leave(const CallTable::Entry& call) {
   std::exchange(held_, nullptr)->thread.store(0, std::memory_order_release);
 }
 
-void Callers::feeds(bool has_python_frames) {
-  if (feeder_runs_python_ && !has_python_frames) return;
-  feeder_runs_python_ = has_python_frames;
+void Callers::feeds(const void* python_state) {
+  if (feeder_python_state_ != nullptr && python_state == nullptr) return;
+  feeder_python_state_ = python_state;
   feeder_handle_ = pthread_self();
   feeder_id_ = this_thread();
 }

@@ -14,6 +14,7 @@ class Callers {
   struct Thread {
     int id = 0;                ///< The system's.
     unsigned long handle = 0;  ///< From pthread_self, by which Python knows it.
+    const void* python_state = nullptr;
   };
 
   /// These three run on the thread that makes the call. Calls that cannot block are not followed.
@@ -21,11 +22,11 @@ class Callers {
   void leave(const CallTable::Entry& call);
   /// Makes this the thread that feeds the GPU. One without Python frames never replaces one with them, since a
   /// backward pass only works for the script's thread.
-  void feeds(bool has_python_frames);
+  void feeds(const void* python_state);
 
   /// Changes with every call.
   unsigned activity() const { return activity_.load(std::memory_order_relaxed); }
-  Thread feeder() const { return {feeder_id_, feeder_handle_}; }
+  Thread feeder() const { return {feeder_id_, feeder_handle_, feeder_python_state_}; }
   bool is_in_a_call(int thread) const;
   /// Writes the calls that have not returned. The sink must be locked.
   void write_unfinished(Sink& sink) const;
@@ -43,7 +44,7 @@ class Callers {
   std::atomic<unsigned> activity_{0};
   std::atomic<int> feeder_id_{0};
   std::atomic<unsigned long> feeder_handle_{0};
-  std::atomic<bool> feeder_runs_python_{false};
+  std::atomic<const void*> feeder_python_state_{nullptr};
 };
 
 }  // namespace gpudiag::tracer

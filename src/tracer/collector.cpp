@@ -80,13 +80,13 @@ bool Collector::attach() {
   for (const auto id : {CUPTI_CBID_RESOURCE_CU_INIT_FINISHED, CUPTI_CBID_RESOURCE_CONTEXT_CREATED})
     cupti_.enable_callback(1, subscriber_, CUPTI_CB_DOMAIN_RESOURCE, id);
   note("muted", join(CallTable::muted_names(), ","));
-  if (environment("GX").find('r') != std::string::npos) rests_between_samples_ = false;
+
   return true;
 }
 
 void Collector::start(bool late) {
   if (std::exchange(started_, true)) return;
-  if (environment("GX").find('l') != std::string::npos) late = false;
+
   if ((layers_ & layer::kernels) != 0) trace_work(true);
   if ((layers_ & layer::calls) != 0) trace_calls(true, late);
 }
@@ -216,7 +216,7 @@ void Collector::on_entry(const CallTable::Entry& entry, bool driver, const CUpti
   thread_local std::uint32_t last_correlation = 0;
   if (std::exchange(last_correlation, call.correlationId) == call.correlationId) return;
   const auto* stack = takes_stacks ? sites_.sample(entry.kind, call.correlationId) : nullptr;
-  if (stack != nullptr) callers_.feeds(!stack->python.empty());
+  if (stack != nullptr) callers_.feeds(stack->python.empty() ? nullptr : sites_.python()->this_thread());
   const bool launch = entry.kind == CallKind::launch;
   callers_.enter(entry, stack, !launch || !rests_between_samples_);
   if (launch) launches_heard_.fetch_add(1, std::memory_order_relaxed);

@@ -50,12 +50,12 @@ class Collector {
   StackTable stacks_;
   CallSites sites_{stacks_};
   Callers callers_;
-  GapSampler gaps_{callers_, stacks_, sites_.has_python()};
+  GapSampler gaps_{callers_, stacks_, sites_.python()};
   CUpti_SubscriberHandle subscriber_ = nullptr;
   bool started_ = false;
-  /// A callback costs a native program a twentieth of a launch, so between bursts of sampling it gets none.
+  /// A callback adds to the cost of each launch, so between bursts of sampling a native program gets none.
   /// Python's gaps are found by them, and a blocking launch may be the one that faults.
-  bool rests_between_samples_ = !sites_.has_python() && environment("CUDA_LAUNCH_BLOCKING") != "1";
+  bool rests_between_samples_ = sites_.python() == nullptr && environment("CUDA_LAUNCH_BLOCKING") != "1";
   std::atomic<bool> resting_{false};
   std::atomic<bool> fault_seen_{false};
   std::atomic<std::int64_t> launches_heard_{0};

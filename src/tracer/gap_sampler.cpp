@@ -21,8 +21,8 @@ constexpr Time quiet = 500us;
 
 }  // namespace
 
-const Stack* GapSampler::python_stack(unsigned long thread) {
-  auto frames = python_stack_of(thread);
+const Stack* GapSampler::python_stack(const Callers::Thread& thread) {
+  auto frames = python_stack_of(thread.handle, python_->glimpse(thread.python_state));
   std::uint64_t hash = 1;
   for (const auto& frame : frames)
     hash = mix(mix(hash, std::hash<std::string>{}(frame.file + frame.function)), static_cast<unsigned>(frame.line));
@@ -36,7 +36,7 @@ const Stack* GapSampler::native_stack(std::uintptr_t address) {
 
 RunningAddress* GapSampler::addresses_of(int thread) {
   constexpr std::size_t most_threads = 8;
-  if (python_ || (addresses_.size() == most_threads && addresses_.count(thread) == 0)) return nullptr;
+  if (python_ != nullptr || (addresses_.size() == most_threads && addresses_.count(thread) == 0)) return nullptr;
   return &addresses_.try_emplace(thread, thread).first->second;
 }
 
@@ -60,7 +60,7 @@ void GapSampler::run_until(const std::atomic<bool>& finished) {
     const char state = thread_state(thread.id);
     auto* addresses = addresses_of(thread.id);
     const auto address = addresses != nullptr ? addresses->latest() : std::nullopt;
-    const Stack* stack = python_                   ? python_stack(thread.handle)
+    const Stack* stack = python_ != nullptr        ? python_stack(thread)
                          : address && state == 'R' ? native_stack(*address)
                                                    : nullptr;
     // The wait for the GIL belongs to this sample, not to the next.

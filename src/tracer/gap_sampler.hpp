@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "callers.hpp"
+#include "python_stack.hpp"
 #include "running_address.hpp"
 
 namespace gpudiag::tracer {
@@ -13,7 +14,7 @@ namespace gpudiag::tracer {
 /// Looks at the thread that feeds the GPU while it makes no CUDA call: whether it runs, and on which line.
 class GapSampler {
  public:
-  GapSampler(const Callers& callers, StackTable& stacks, bool python)
+  GapSampler(const Callers& callers, StackTable& stacks, const PythonStack* python)
       : callers_(callers), stacks_(stacks), python_(python) {}
 
   /// The body of a thread of its own, since it may wait for the GIL.
@@ -22,13 +23,13 @@ class GapSampler {
   void drain(Sink& sink);
 
  private:
-  const Stack* python_stack(unsigned long thread);
+  const Stack* python_stack(const Callers::Thread& thread);
   const Stack* native_stack(std::uintptr_t address);
   RunningAddress* addresses_of(int thread);
 
   const Callers& callers_;
   StackTable& stacks_;
-  bool python_;
+  const PythonStack* python_;
   std::map<int, RunningAddress> addresses_;
   std::mutex mutex_;
   std::vector<std::pair<wire::GapSample, const Stack*>> samples_;

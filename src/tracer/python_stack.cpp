@@ -1,10 +1,13 @@
 #include "python_stack.hpp"
 
 #include <dlfcn.h>
+#include <fcntl.h>
+#include <unistd.h>
 
 #include <array>
 #include <cstring>
 
+#include "gpudiag/support/files.hpp"
 #include "gpudiag/support/text.hpp"
 #include "gpudiag/support/utf8.hpp"
 
@@ -72,25 +75,47 @@ std::optional<PythonStack> PythonStack::find() {
   return python.layout_ != nullptr ? std::optional(python) : std::nullopt;
 }
 
-std::size_t PythonStack::capture(Frames& frames) const {
-  const void* thread = initialized_() != 0 ? this_thread_() : nullptr;
-  if (thread == nullptr) return 0;
+template <typename Load>
+std::size_t PythonStack::walk(const void* thread, Frames& frames, std::size_t most, Load load) const {
+  using Address = std::uintptr_t;
   const auto& at = *layout_;
-  const char* frame = field(thread, at.thread_frame);
-  if (frame != nullptr && at.c_frame_frame >= 0) frame = field(frame, at.c_frame_frame);
+  Address frame = load(reinterpret_cast<Address>(thread), at.thread_frame, Address{});
+  if (frame != 0 && at.c_frame_frame >= 0) frame = load(frame, at.c_frame_frame, Address{});
   std::size_t depth = 0;
-  for (; frame != nullptr && depth < frames.size(); frame = field(frame, at.frame_previous)) {
-    if (at.frame_owner >= 0 && field<char>(frame, at.frame_owner) >= first_internal_owner) continue;
+  for (std::size_t visited = 0; frame != 0 && depth < most && visited < 2 * most;
+       frame = load(frame, at.frame_previous, Address{}), ++visited) {
+    if (at.frame_owner >= 0 && load(frame, at.frame_owner, char{}) >= first_internal_owner) continue;
     // From 3.14 the low bits of this pointer are flags.
-    const auto* code =
-        reinterpret_cast<const char*>(field<std::uintptr_t>(frame, at.frame_code) & ~std::uintptr_t{3});
-    if (code == nullptr || field(code, object_type_offset) != code_type_) continue;
+    const Address code = load(frame, at.frame_code, Address{}) & ~Address{3};
+    if (code == 0 || load(code, object_type_offset, Address{}) != reinterpret_cast<Address>(code_type_)) continue;
     const auto offset = at.position_unit != 0
-                            ? field<int>(frame, at.frame_position) * at.position_unit
-                            : static_cast<int>(field(frame, at.frame_position) - code - at.code_instructions);
-    frames[depth++] = {code, offset};
+                            ? static_cast<Address>(load(frame, at.frame_position, int{})) * at.position_unit
+                            : load(frame, at.frame_position, Address{}) - code - at.code_instructions;
+    frames[depth++] = {reinterpret_cast<const void*>(code), static_cast<int>(offset)};
   }
   return depth;
+}
+
+std::size_t PythonStack::capture(Frames& frames) const {
+  const void* thread = initialized_() != 0 ? this_thread_() : nullptr;
+  return thread == nullptr ? 0
+                           : walk(thread, frames, frames.size(), [](std::uintptr_t object, int offset, auto value) {
+                               return field<decltype(value)>(reinterpret_cast<const void*>(object), offset);
+                             });
+}
+
+std::vector<PythonFrame> PythonStack::glimpse(const void* thread) const {
+  constexpr std::size_t innermost = 8;
+  // Through the kernel, where a pointer that has gone stale gives an error and not a crash.
+  const Descriptor memory(thread != nullptr ? open("/proc/self/mem", O_RDONLY | O_CLOEXEC) : -1);
+  Frames frames;
+  const auto depth =
+      !memory ? 0 : walk(thread, frames, innermost, [&](std::uintptr_t object, int offset, auto value) {
+        return pread(memory.get(), &value, sizeof value, static_cast<off_t>(object + offset)) == sizeof value
+                   ? value
+                   : decltype(value){};
+      });
+  return {frames.data(), frames.data() + depth};
 }
 
 std::string PythonStack::file(const PythonFrame& frame) const {

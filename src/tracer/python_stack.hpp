@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace gpudiag::tracer {
 
@@ -28,12 +29,20 @@ class PythonStack {
 
   /// Fills `frames`, innermost first, and gives their number.
   std::size_t capture(Frames& frames) const;
+  const void* this_thread() const { return this_thread_(); }
+  /// Where another thread is at this instant. It runs on meanwhile, so any of the frames may be wrong, and their
+  /// code may only be compared, never used.
+  std::vector<PythonFrame> glimpse(const void* thread) const;
+
   /// These three hold only while the frame runs.
   std::string file(const PythonFrame& frame) const;
   std::string function(const PythonFrame& frame) const;
   int line(const PythonFrame& frame) const { return line_at_(frame.code, frame.offset); }
 
  private:
+  /// `load(object, offset, value)` reads a field, or gives 0.
+  template <typename Load>
+  std::size_t walk(const void* thread, Frames& frames, std::size_t most, Load load) const;
   std::string utf8(const void* text) const;
 
   const Layout* layout_ = nullptr;

@@ -3,11 +3,10 @@
 #include <dlfcn.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <memory>
 #include <thread>
-
-#include "python_stack.hpp"
 
 namespace gpudiag::tracer {
 namespace {
@@ -86,8 +85,17 @@ int register_exit_hook(void* /*unused*/) {
   return 0;
 }
 
-std::vector<Stack::Script> frames_of(unsigned long thread) {
+/// 0 if the offset is not one of this code's.
+int line_at(const Reference& code, int offset) {
+  const auto instructions = attribute(code, "co_code");
+  const bool inside =
+      instructions && offset >= 0 && offset < python<std::ptrdiff_t>("PyObject_Size", instructions.get());
+  return inside ? std::max(0, python<int>("PyCode_Addr2Line", code.get(), offset)) : 0;
+}
+
+std::vector<Stack::Script> frames_of(unsigned long thread, const std::vector<PythonFrame>& earlier) {
   std::vector<Stack::Script> frames;
+  bool wound_back = false;
   Object function = python("PySys_GetObject", "_current_frames");
   const auto all = own(function != nullptr ? python("PyObject_CallObject", function, Object{}) : nullptr);
   const auto key = own(all ? python("PyLong_FromUnsignedLong", thread) : nullptr);
@@ -97,8 +105,15 @@ std::vector<Stack::Script> frames_of(unsigned long thread) {
     const auto code = attribute(frame, "f_code");
     const auto line = attribute(frame, "f_lineno");
     if (!code || !line) break;
-    const long number = api->number(line.get());
+    long number = api->number(line.get());
     api->clear_error();
+    const auto same = std::find_if(earlier.begin(), earlier.end(),
+                                   [&](const PythonFrame& one) { return one.code == code.get(); });
+    if (const int then = !wound_back && same != earlier.end() ? line_at(code, same->offset) : 0; then != 0) {
+      frames.clear();
+      number = then;
+      wound_back = true;
+    }
     frames.push_back({text_of(attribute(code, "co_name")), text_of(attribute(code, "co_filename")),
                       static_cast<int>(std::max(0L, number))});
     frame = attribute(frame, "f_back");
@@ -114,7 +129,7 @@ void offer_python_sampling() {
   python<int>("Py_AddPendingCall", &register_exit_hook, Object{});
 }
 
-std::vector<Stack::Script> python_stack_of(unsigned long thread) {
+std::vector<Stack::Script> python_stack_of(unsigned long thread, const std::vector<PythonFrame>& earlier) {
   struct Gil {
     std::optional<int> state;
     Gil() {
@@ -126,7 +141,7 @@ std::vector<Stack::Script> python_stack_of(unsigned long thread) {
       sampling = false;
     }
   } const gil;
-  return gil.state ? frames_of(thread) : std::vector<Stack::Script>();
+  return gil.state ? frames_of(thread, earlier) : std::vector<Stack::Script>();
 }
 
 }  // namespace gpudiag::tracer

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "python_stack.hpp"
 #include "stacks.hpp"
 
 namespace gpudiag::tracer {
@@ -11,6 +12,9 @@ void offer_python_sampling();
 
 /// The frames of another thread, innermost first, through Python's public API; none if they cannot be had.
 /// It waits for the GIL, so only a thread of the tracer's own may call it.
-std::vector<Stack::Script> python_stack_of(unsigned long thread);
+///
+/// That wait tends to end on the next line that lets the GIL go, which is not where the time went. So the stack is
+/// wound back to the innermost frame of an `earlier` glimpse that still runs.
+std::vector<Stack::Script> python_stack_of(unsigned long thread, const std::vector<PythonFrame>& earlier);
 
 }  // namespace gpudiag::tracer

@@ -8,10 +8,21 @@ import time
 import unittest
 from pathlib import Path
 
+import jsonschema
+
 TESTS = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("GPUDIAG_BUILD", TESTS.parent / "build"))
 DOUBLES = BUILD / "tests" / "doubles"
 needs_tracer = unittest.skipUnless((DOUBLES / "double_program").exists(), "built without CUPTI's headers")
+
+
+SCHEMA = json.loads((TESTS.parent / "docs" / "report.schema.json").read_text())
+
+
+def validate(report):
+    # A validator is not safe to share between threads.
+    jsonschema.Draft7Validator(SCHEMA).validate(report)
+    return report
 
 
 def ids(report):
@@ -56,7 +67,7 @@ class Case(unittest.TestCase):
         return done.stdout.decode(), done.stderr.decode()
 
     def report(self, subcommand, *arguments, **options):
-        return json.loads(self.gpudiag(subcommand, "--json", "-", *arguments, **options)[0])
+        return validate(json.loads(self.gpudiag(subcommand, "--json", "-", *arguments, **options)[0]))
 
     def analyze(self, content, *arguments):
         return self.report(

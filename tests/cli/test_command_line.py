@@ -4,6 +4,7 @@ import json
 import os
 import pty
 import re
+import shlex
 import subprocess
 
 from harness import BUILD, DOUBLES, TESTS, Case, log, warnings
@@ -103,3 +104,19 @@ class Manual(Case):
             suite = page.stem.title().replace("-", "")
             self.assertTrue(re.search(rf"TEST\({suite},|def test_\w*{page.stem.replace('-', '_')}", tests), page.stem)
         self.refuses("no finding", "explain", "slowness")
+
+    def test_every_command_line_in_the_docs_parses(self):
+        pages = [TESTS.parent / "README.md", *(TESTS.parent / "docs").rglob("*.md")]
+        subcommands = "|".join(re.findall(r"^  (\w+)  ", self.gpudiag()[0], re.M))
+        lines = {line for page in pages for line in re.findall(rf"gpudiag ((?:{subcommands})\b(?:\\\n|[^`\n#|])*)", page.read_text())}
+        self.assertGreater(len(lines), 40)
+        for line in lines:
+            # --help is acted on last, once all else has been read. A second space begins a comment.
+            words = shlex.split(re.sub(r" *\\\n *", " ", line).split("  ")[0].replace(" N", " 1"))
+            options = words[: words.index("--")] if "--" in words else words
+            self.assertIn("Usage", self.gpudiag(*options, "--help")[0], line)
+        self.refuses("--nonsense", "run", "--nonsense", "--help")
+        self.refuses("percentage", "diff", "--max-slowdown", "5", "--help")
+
+    def test_bare_help_leads_with_the_five_questions(self):
+        self.assertEqual(re.findall(r"^  (\w+)  ", self.gpudiag()[0], re.M)[:5], ["warmup", "streams", "skew", "usage", "bisect"])

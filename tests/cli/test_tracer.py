@@ -41,7 +41,7 @@ class Tracer(Case):
         script = str(self.write("modèle.py", SCRIPT))
         for python in os.environ.get("GPUDIAG_TEST_PYTHONS", sys.executable).split():
             site = self.sync_site(self.report("run", "--", python, script))
-            self.assertEqual(site, {"function": "étape", "file": script, "line": 7}, python)
+            self.assertEqual(site, {"function": "étape", "file": "~/modèle.py", "line": 7}, python)
 
     def test_command_failed_keeps_every_kernel_and_the_status(self):
         endings = {

@@ -22,6 +22,10 @@ def sleep():
     time.sleep(0.03)
 def workers():
     pool.map(compute, [0])
+def in_bits():
+    for _ in range(15):
+        sum([n * n for n in range(30000)])
+        time.sleep(0)
 def nothing():
     pass
 pool = multiprocessing.Pool(1) if sys.argv[1] == "workers" else None
@@ -120,7 +124,7 @@ class Starved(WithDoubles):
 
     def test_the_python_line_that_runs_in_the_gaps(self):
         for python in os.environ.get("GPUDIAG_TEST_PYTHONS", sys.executable).split():
-            for work, line, part in (("compute", 5, "cpu_s"), ("sleep", 7, "sleep_s")):
+            for work, line, part in (("compute", 5, "cpu_s"), ("sleep", 7, "sleep_s"), ("in_bits", 12, "cpu_s")):
                 report = self.loop(work, python=python)
                 site = report["findings"][0]["sites"][0]
                 self.assertEqual(

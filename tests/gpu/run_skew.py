@@ -2,6 +2,7 @@
 """Checks the skew probe, and two ranks that share this machine's GPU."""
 
 import os
+import shutil
 import subprocess
 import sys
 
@@ -32,27 +33,12 @@ class Skew(Suite):
         if self.wants("torchrun", "torch"):
             launcher = [sys.executable, "-m", "torch.distributed.run", "--master-addr=127.0.0.1", "--nproc-per-node=2"]
             self.expect("torchrun", self.ask("torchrun", "skew", "--timeout", "45", "--", *launcher, RANK, "1"), 1)
-        if self.wants("mpirun", "torch"):
-            # In place of mpirun: its variables, with gpudiag inside each rank.
-            job = dict(os.environ, OMPI_COMM_WORLD_SIZE="2", MASTER_ADDR="127.0.0.1", MASTER_PORT="29517")
-            command = [
-                self.gpudiag,
-                "run",
-                "--timeout",
-                "40",
-                "--save",
-                self.keep / "runs" / "%h-%r",
-                "--",
-                sys.executable,
-                RANK,
-                "0",
-            ]
-            ranks = [
-                subprocess.Popen(command, env=dict(job, OMPI_COMM_WORLD_RANK=rank), stdout=subprocess.DEVNULL)
-                for rank in "01"
-            ]
-            for rank in ranks:
-                rank.wait()
+        if self.wants("mpirun", "torch") and shutil.which("mpirun"):
+            job = dict(os.environ, MASTER_ADDR="127.0.0.1", MASTER_PORT="29517")
+            options = ["--timeout", "40", "--save", self.keep / "runs" / "%h-%r"]
+            inside = [self.gpudiag, "run", *options, "--", sys.executable, RANK, "0"]
+            launcher = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "-n", "2"]
+            subprocess.run([*launcher, *inside], env=job, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
             self.expect("mpirun", self.ask("mpirun", "skew", self.keep / "runs"), 0)
 
 

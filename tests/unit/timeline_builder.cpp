@@ -1,6 +1,7 @@
 #include "timeline_builder.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <utility>
 
 namespace gpudiag {
@@ -144,7 +145,7 @@ TimelineBuilder& TimelineBuilder::loop_over(int count, const std::function<void(
 
 Report TimelineBuilder::report(Question question) {
   assembler_.finish();
-  return diagnose(evidence_, question, {"files", {}});
+  return diagnosed(evidence_, question);
 }
 
 const Finding* find(const Report& report, std::string_view id) {

@@ -64,6 +64,8 @@ class TimelineBuilder {
   int contexts_seen_ = 1;
 };
 
+/// The report, which is also saved in the folder that GPUDIAG_TEST_REPORTS names, to be checked against the schema.
+Report diagnosed(const Evidence& evidence, Question question);
 const Finding* find(const Report& report, std::string_view id);
 /// The ids of the errors and warnings, in order.
 std::vector<std::string> warnings(const Report& report);

@@ -1,3 +1,7 @@
+add_executable(repeat repeat.cpp)
+target_link_libraries(repeat PRIVATE gpudiag_library)
+set_target_properties(repeat PROPERTIES RUNTIME_OUTPUT_DIRECTORY bin)
+
 if(GPUDIAG_NVCC)
   gpudiag_cuda_program(launches launches.cu)
   set(tracer ${PROJECT_SOURCE_DIR}/src/tracer)

@@ -7,6 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from analysis import measure_analysis
 from measure import Bench
 from tracing import measure_tracing
 
@@ -18,6 +19,8 @@ def main() -> int:
     parser.add_argument("--only", default="", help="a regular expression, such as analysis or tracing.launches")
     parser.add_argument("--nsys", default=shutil.which("nsys"), help="its path; without one, that peer is left out")
     parser.add_argument("--keep", type=Path, help="a folder for the inputs, which are then made only once")
+    parser.add_argument("--trace", type=Path, help="a real torch.profiler trace, to be repeated up to 1 GB")
+    parser.add_argument("--export", type=Path, help="a real Nsight Systems export, to be repeated to a million kernels")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory(dir="/var/tmp") as scratch:
         os.environ["XDG_STATE_HOME"] = scratch
@@ -25,6 +28,7 @@ def main() -> int:
         folder.mkdir(parents=True, exist_ok=True)
         bench = Bench(arguments.build.resolve(), folder, arguments.rounds, arguments.only, arguments.nsys)
         measure_tracing(bench)
+        measure_analysis(bench, arguments.trace, arguments.export)
     return 1 if bench.missed else 0
 
 

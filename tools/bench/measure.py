@@ -62,6 +62,7 @@ class Bench:
         for _ in range(self.rounds):
             for name, command in commands.items():
                 runs[name].append(run(command))
+                print(f"    ran {name} in {runs[name][-1].seconds:.1f} s", file=sys.stderr, flush=True)
         return runs
 
     def medians(self, title: str, runs: dict[str, list[Run]], figure: Callable[[Run], float]) -> dict[str, float]:

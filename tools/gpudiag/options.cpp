@@ -4,9 +4,9 @@
 
 #include <CLI/CLI.hpp>
 
-#include "gpudiag/record/identity.hpp"
 #include "gpudiag/support/error.hpp"
 #include "gpudiag/support/text.hpp"
+#include "values.hpp"
 
 namespace gpudiag::cli {
 namespace {
@@ -14,24 +14,27 @@ namespace {
 void add_seconds(CLI::App& command, const std::string& name, std::optional<Time>& target, const std::string& help,
                  bool zero_allowed = true) {
   const auto parse = [&target, name, zero_allowed](const std::string& text) {
-    constexpr double a_year = 3.2e7;
-    const auto value = whole_number(text);
-    if (!value || *value < 0 || *value > a_year || (*value == 0 && !zero_allowed)) {
-      throw InputError(name + ": expected a positive number of seconds, not \"" + text + "\".");
-    }
-    target = from_seconds(*value);
+    target = seconds_in(text, name, zero_allowed);
   };
   command.add_option_function<std::string>(name, parse, help)->type_name("SECONDS");
 }
 
 void add_report_options(CLI::App& command, Options& options) {
   command.add_option("--json", options.json, "Write the report as JSON; - is standard output")->type_name("PATH");
+  command.add_option("--markdown", options.markdown, "Write it as a post for a forum or pull request")
+      ->type_name("PATH");
+  command.add_option("--html", options.html, "Write it as one page, with a timeline")->type_name("PATH");
+  command.add_option("--junit", options.junit, "Write its gates and findings as test cases")->type_name("PATH");
   command.add_option("--require", options.require, "Exit 1 unless this holds, as in 'concurrency>=3'")
       ->type_name("CONDITION")
       ->allow_extra_args(false);
   command.add_option("--fail-on", options.fail_on, "Exit 1 on such a finding")
       ->type_name("warning|error|ID")
       ->allow_extra_args(false);
+}
+
+void add_analysis_options(CLI::App& command, Options& options) {
+  command.add_flag("--no-redact", options.no_redact, "Keep user and host names, home paths and variables");
   command.add_option("--range", options.range, "Analyse only this NVTX range")->type_name("NAME");
   add_seconds(command, "--from", options.from, "Analyse from this time after the start");
   add_seconds(command, "--to", options.to, "Analyse up to this time after the start");
@@ -53,30 +56,12 @@ void add_window_options(CLI::App& command, Options& options) {
 }
 
 void add_tracer_options(CLI::App& command, Options& options) {
-  const auto parse_size = [&options](const std::string& text) {
-    const auto unit = lower_case(trim(text.substr(std::min(text.size(), text.find_first_not_of("0123456789.")))));
-    const auto power = unit.empty() || unit == "b" ? 0 : std::string_view("kmg").find(unit[0]) + 1;
-    const double bytes = leading_number(text).value_or(0) * std::pow(1024, power);
-    if (bytes < 65536 || bytes > 1e13 ||
-        (power != 0 && unit.size() > 1 && unit.substr(1) != "b" && unit.substr(1) != "ib") ||
-        (power == 0 && unit.size() > 1))
-      throw InputError("--max-size: expected a size of at least 64K, as in 500M, not \"" + text + "\".");
-    options.record.max_size = static_cast<std::uint64_t>(bytes);
-  };
+  const auto parse_size = [&options](const std::string& text) { options.record.max_size = size_in(text); };
   command
       .add_option_function<std::string>("--max-size", parse_size,
                                         "Stop recording at this size; the default is 256M")
       ->type_name("SIZE");
-  const auto parse_layers = [&options](const std::string& text) {
-    auto& layers = options.record.layers = 0;
-    for (const auto name : split(text, ',')) {
-      const auto* found = std::find(layer::names.begin(), layer::names.end(), name);
-      if (found != layer::names.end()) layers |= 1U << static_cast<unsigned>(found - layer::names.begin());
-      if (found == layer::names.end() && name != "injection")
-        throw InputError("--trace: expected some of kernels,calls,sites,nvtx,graphs, or injection, not \"" + text +
-                         "\".");
-    }
-  };
+  const auto parse_layers = [&options](const std::string& text) { options.record.layers = layers_in(text); };
   command
       .add_option_function<std::string>("--trace", parse_layers,
                                         "Trace only these of kernels,calls,sites,nvtx,graphs")
@@ -94,22 +79,6 @@ void add_number(CLI::App& command, const char* name, std::optional<int>& target,
 void add_files(CLI::App& command, Options& options) {
   command.add_option("FILE", options.files, "Recordings, traces, logs or folders of them; - is standard input")
       ->type_name("");
-}
-
-/// %h is the host, %r the rank and %p the process id, so that each rank of a job can save to its own file.
-std::string expand_name(std::string_view pattern) {
-  std::string name;
-  for (std::size_t i = 0; i < pattern.size(); ++i) {
-    const auto code = pattern.substr(i, 2);
-    const auto value = code == "%h"   ? host_name()
-                       : code == "%r" ? own_rank().value_or("0")
-                       : code == "%p" ? std::to_string(getpid())
-                       : code == "%%" ? "%"
-                                      : "";
-    name += value.empty() ? pattern.substr(i, 1) : value;
-    i += value.empty() ? 0 : 1;
-  }
-  return name;
 }
 
 void define(CLI::App& app, Options& options) {
@@ -130,15 +99,26 @@ void define(CLI::App& app, Options& options) {
   auto* bisect = app.add_subcommand("bisect", "Why does -- COMMAND... fail, or show no kernels, under a profiler?");
   auto* run = app.add_subcommand("run", "Trace -- COMMAND... and ask every question");
   auto* analyze = app.add_subcommand("analyze", "Ask every question of recordings, traces and logs");
+  auto* diff = app.add_subcommand("diff", "Compare BEFORE and AFTER: reports, recordings or traces");
+  auto* exporter =
+      app.add_subcommand("export", "Write a recording or trace for Perfetto, with the findings marked");
   app.add_subcommand("explain", "Explain a finding, or list them all")->add_option("ID", options.id)->type_name("");
   auto* demo = app.add_subcommand("demo", "Diagnose a built-in recording; needs no GPU");
 
-  for (auto* command : {warmup, streams, skew, usage, bisect, run, analyze, demo})
+  for (auto* command : {warmup, streams, skew, usage, bisect, run, analyze, diff, demo})
     add_report_options(*command, options);
+  for (auto* command : {warmup, streams, skew, usage, bisect, run, analyze, diff, exporter, demo})
+    add_analysis_options(*command, options);
+  exporter->add_option("-o,--output", options.exported, "The file to write; - is standard output")
+      ->type_name("PATH");
+  diff->add_option_function<std::string>(
+          "--max-slowdown", [&options](const std::string& text) { options.max_slowdown = percentage_in(text); },
+          "Exit 1 if AFTER is slower by more than this, and by more than the noise")
+      ->type_name("5%");
   for (auto* command : {warmup, streams, skew, usage, bisect, run}) add_record_options(*command, options);
   for (auto* command : {warmup, streams, skew, usage, run}) add_tracer_options(*command, options);
   for (auto* command : {streams, skew, usage, run}) add_window_options(*command, options);
-  for (auto* command : {warmup, streams, skew, usage, analyze}) add_files(*command, options);
+  for (auto* command : {warmup, streams, skew, usage, analyze, diff, exporter}) add_files(*command, options);
   for (auto* command : {run, bisect})
     command->add_option("COMMAND", options.files, "The command and its arguments, after --")->type_name("");
   streams->add_option("--streams", options.probe.streams, "The number of streams that the probe's metrics are for")
@@ -202,7 +182,7 @@ std::optional<Options> parse_arguments(std::vector<std::string> arguments) {
   }
   options.probe.timeout = options.record.timeout;
   options.save = expand_name(options.save);
-  if (options.json == "-") options.record.output = STDERR_FILENO;
+  if (options.uses_standard_output()) options.record.output = STDERR_FILENO;
   if (has_command && options.record.command.empty()) throw InputError("no command follows --.");
   if (has_command && chosen->get_option_no_throw("--save") == nullptr)
     throw InputError(options.subcommand + " runs no command. Use `gpudiag run -- COMMAND`.");

@@ -17,7 +17,9 @@ enum ExitStatus { report_made = 0, gate_failed = 1, bad_input = 2, no_gpu = 3, c
 struct Options {
   std::string subcommand;
   std::vector<std::string> files;
-  std::string json, save, range, id;
+  std::string json, markdown, html, junit, exported, save, range, id;
+  std::optional<double> max_slowdown;  ///< A fraction.
+  bool no_redact = false;
   std::vector<std::string> require, fail_on;
   std::optional<Time> from, to;
   std::size_t max_events = Assembler::default_max_events;
@@ -28,6 +30,8 @@ struct Options {
   std::optional<int> runs, pid;
   bool watch = false;
   bool probe_options_given = false;
+
+  bool uses_standard_output() const { return json == "-" || markdown == "-" || html == "-" || junit == "-"; }
 };
 
 /// None if help or the version was asked for, and has been printed. Throws InputError.
@@ -40,6 +44,8 @@ int ask(const Options& options, Question question);
 int warmup(const Options& options);
 int watch(const Options& options);
 int bisect(const Options& options);
+int diff(const Options& options);
+int export_trace(const Options& options);
 int demo(const Options& options);
 int explain(const Options& options);
 

@@ -4,12 +4,10 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
-#include <cstring>
-#include <ctime>
 
 #include "gpudiag/record/block.hpp"
 #include "gpudiag/record/identity.hpp"
+#include "gpudiag/report/redact.hpp"
 #include "gpudiag/report/render.hpp"
 #include "gpudiag/rules/diagnose.hpp"
 #include "gpudiag/rules/rules.hpp"
@@ -18,29 +16,21 @@
 #include "gpudiag/support/format.hpp"
 #include "gpudiag/support/log.hpp"
 #include "gpudiag/support/text.hpp"
-#include "gpudiag/system/user.hpp"
+#include "output_files.hpp"
 
 namespace gpudiag::cli {
 namespace {
 
-constexpr std::size_t reports_kept = 20;
+struct Format {
+  OutputFile file;
+  std::string (*render)(const Report&);
+};
 
-void check_replaceable(const char* option, const fs::path& path, const char* kind,
-                       bool (*is_of_kind)(std::string_view)) {
-  std::error_code ignored;
-  if (fs::is_directory(path, ignored))
-    throw InputError(format("{} {}: that is a folder. Name a file.", option, path.string()));
-  if (fs::exists(path, ignored) && !fs::is_regular_file(path, ignored)) return;
-  const auto folder = path.has_parent_path() ? path.parent_path() : ".";
-  if (access(folder.c_str(), W_OK) != 0)
-    throw InputError(
-        format("{} {}: cannot write in {}: {}.", option, path.string(), folder.string(), std::strerror(errno)));
-  constexpr std::size_t head_bytes = 4096;
-  const auto head = read_file(path, head_bytes);
-  if (fs::exists(path, ignored) && (!head || (!head->empty() && !is_of_kind(*head)))) {
-    throw InputError(format("{} {}: that file exists and is not {}, so it is not replaced. Choose another name.",
-                            option, path.string(), kind));
-  }
+std::vector<Format> formats_of(const Options& options) {
+  return {{{"--json", options.json, "a gpudiag report", is_json_report}, render_json},
+          {{"--markdown", options.markdown, "a gpudiag report in Markdown", is_markdown_report}, render_markdown},
+          {{"--html", options.html, "a gpudiag page", is_html_report}, render_html},
+          {{"--junit", options.junit, "a JUnit file of gpudiag's", is_junit_report}, render_junit}};
 }
 
 TextStyle style_for(int fd) {
@@ -50,32 +40,6 @@ TextStyle style_for(int fd) {
   if (ioctl(fd, TIOCGWINSZ, &size) == 0 && size.ws_col >= 60)
     style.width = std::min<std::size_t>(style.width, size.ws_col);
   return style;
-}
-
-void keep_in_state_folder(const std::string& json) {
-  const auto folder = user_folder("XDG_STATE_HOME", ".local/state");
-  if (!folder)
-    return tell("the report was not kept, since there is no state folder of yours to write to. Use --json FILE.");
-  std::array<char, 32> stamp{};
-  const auto now = std::time(nullptr);
-  std::strftime(stamp.data(), stamp.size(), "%Y%m%d-%H%M%S", std::gmtime(&now));
-  const auto path = *folder / format("report-{}-{}.json", stamp.data(), getpid());
-  try {
-    write_file(path, json, 0600);
-  } catch (const InputError& error) {
-    return tell(format("the report was not kept: {}", error.what()));
-  }
-  tell("report kept in " + path.string());
-  // The new one is never removed, even if a freshly booted board has dated it 1970.
-  std::vector<fs::path> older;
-  std::error_code ignored;
-  for (const auto& entry : fs::directory_iterator(*folder, ignored)) {
-    if (starts_with(entry.path().filename().string(), "report-") && entry.path().extension() == ".json" &&
-        entry.path() != path)
-      older.push_back(entry.path());
-  }
-  std::sort(older.begin(), older.end());
-  for (std::size_t i = 0; i + reports_kept <= older.size(); ++i) fs::remove(older[i], ignored);
 }
 
 /// A failure to write one output must not cost the user the others.
@@ -90,17 +54,6 @@ bool succeeds(Write write) {
   }
 }
 
-/// Under sudo, the file belongs to whoever ran sudo.
-void write_for_user(const fs::path& path, const std::string& bytes) {
-  const auto user = sudo_user();
-  write_file(path, bytes, 0666, user ? std::optional(std::pair(user->id, user->group)) : std::nullopt);
-}
-
-void print(const std::string& text) {
-  if (!write_all(STDOUT_FILENO, text))
-    throw InputError(format("cannot write to standard output: {}", std::strerror(errno)));
-}
-
 }  // namespace
 
 Outputs::Outputs(const Options& options) : options_(options) {
@@ -110,31 +63,28 @@ Outputs::Outputs(const Options& options) : options_(options) {
   for (const auto& what : options.fail_on) gates_.fail_on(what, ids);
   if (options.from && options.to && *options.from >= *options.to)
     throw InputError("--from must be earlier than --to.");
-  if (!options.json.empty() && !uses_standard_output())
-    check_replaceable("--json", options.json, "a gpudiag report", is_json_report);
-  if (options.save.empty()) return;
   if (options.save == "-") throw InputError("--save needs the name of a file.");
   // Every rank of a job would otherwise have to make it first.
   if (std::error_code ignored; own_rank()) fs::create_directories(fs::path(options.save).parent_path(), ignored);
-  if (!options.json.empty() &&
-      fs::weakly_canonical(fs::absolute(options.save)) == fs::weakly_canonical(fs::absolute(options.json)))
-    throw InputError("--save and --json name the same file.");
-  check_replaceable("--save", options.save, "a gpudiag recording",
-                    [](std::string_view head) { return starts_with(head, wire::sync_marker); });
+  std::vector<OutputFile> files{{"--save", options.save, "a gpudiag recording",
+                                 [](std::string_view head) { return starts_with(head, wire::sync_marker); }}};
+  for (const auto& format : formats_of(options)) files.push_back(format.file);
+  check_outputs(files, options.files);
 }
 
 void Outputs::save_recording(const std::string& recording) {
   if (options_.save.empty()) return;
   failed_ |= !succeeds([&] {
-    write_for_user(options_.save, recording);
+    write_output(options_.save, recording);
     tell(format(
         "recording saved in {} ({}). It reveals the host name, the command line with secrets masked, file paths, "
-        "function, kernel and NVTX names, and GPU UUIDs.",
+        "function, kernel and NVTX names, GPU UUIDs, and the names of other processes on the GPUs.",
         options_.save, bytes_text(static_cast<double>(recording.size()))));
   });
 }
 
 int Outputs::deliver(Evidence& evidence, Question question, Source source) {
+  if (evidence.saved_report) return publish(saved_report(evidence, options_, source.files[0]));
   const bool live = source.kind != "files" && source.kind != "demo";
   const auto choose_window = [&] {
     evidence.window = find_window(evidence.timeline, options_.range, options_.from, options_.to);
@@ -147,7 +97,10 @@ int Outputs::deliver(Evidence& evidence, Question question, Source source) {
     tell("the report covers the whole run instead.");
   }
   const bool probed = source.kind == "probe";
-  const int status = publish(diagnose(evidence, question, std::move(source)));
+  auto report = diagnose(evidence, question, std::move(source));
+  if (!options_.html.empty()) report.chart = chart_of(evidence.timeline, report.findings);
+  const int status = publish(std::move(report), live);
+
   const auto failed = [](const Evidence& run) { return run.command && run.command->failed(); };
   if (live && (failed(evidence) || std::any_of(evidence.earlier_runs.begin(), evidence.earlier_runs.end(), failed)))
     return command_failed;
@@ -156,23 +109,36 @@ int Outputs::deliver(Evidence& evidence, Question question, Source source) {
   return had_no_gpu && status != bad_input ? no_gpu : status;
 }
 
-int Outputs::publish(Report report) {
-  const bool live = report.source.kind != "files" && report.source.kind != "demo";
-  report.gates = gates_.check(report);
-  const auto json = render_json(report);
-  if (!options_.json.empty() && !uses_standard_output())
-    failed_ |= !succeeds([&] { write_for_user(options_.json, json); });
-  if (live) keep_in_state_folder(json);
-  failed_ |=
-      !succeeds([&] { print(uses_standard_output() ? json : render_text(report, style_for(STDOUT_FILENO))); });
+int Outputs::publish(Report report, bool live) {
+  // A saved report shows its own gates again, but only those that are asked for now decide the status.
+  const auto first_gate = options_.max_slowdown ? 0 : static_cast<std::ptrdiff_t>(report.gates.size());
+  for (const auto& gate : gates_.check(report)) report.gates.push_back(gate);
+  if (!options_.no_redact) redact(report);
+  for (const auto& format : formats_of(options_)) {
+    if (!format.file.path.empty())
+      failed_ |= !succeeds([&] { write_output(format.file.path, format.render(report)); });
+  }
+  if (live) keep_in_state_folder(render_json(report));
+  if (!options_.uses_standard_output())
+    failed_ |= !succeeds([&] { write_output("-", render_text(report, style_for(STDOUT_FILENO))); });
 
   bool gates_passed = true;
-  for (const auto& gate : report.gates) {
+  std::for_each(report.gates.begin() + first_gate, report.gates.end(), [&](const GateResult& gate) {
     gates_passed &= gate.passed;
-    if (!gate.passed && uses_standard_output()) tell(format("gate failed: {}: {}", gate.gate, gate.reason));
+    if (!gate.passed && options_.uses_standard_output())
+      tell(format("gate failed: {}: {}", gate.gate, gate.reason));
+  });
+  return failed_ ? bad_input : gates_passed ? report_made : gate_failed;
+}
+
+Report saved_report(const Evidence& evidence, const Options& options, const std::string& name) {
+  try {
+    if (!options.range.empty() || options.from || options.to)
+      throw InputError("it is a report, and --range, --from and --to need a trace.");
+    return read_json_report(*evidence.saved_report);
+  } catch (const InputError& error) {
+    throw InputError(format("cannot read {}: {}", name == "-" ? "standard input" : name, error.what()));
   }
-  if (failed_) return bad_input;
-  return gates_passed ? report_made : gate_failed;
 }
 
 }  // namespace gpudiag::cli

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "gpudiag/model/report.hpp"
 #include "gpudiag/report/gates.hpp"
 #include "options.hpp"
 
@@ -12,17 +13,20 @@ class Outputs {
   /// replaced.
   explicit Outputs(const Options& options);
 
-  bool uses_standard_output() const { return options_.json == "-"; }
   void save_recording(const std::string& recording);
   /// Makes and writes the report, and gives the exit status. A live run's report is also kept in the state folder.
   int deliver(Evidence& evidence, Question question, Source source);
   /// The same for a report that is already made.
-  int publish(Report report);
+  int publish(Report report, bool live = false);
 
  private:
   const Options& options_;
   Gates gates_;
   bool failed_ = false;
 };
+
+/// The report that the evidence holds in place of a trace. Throws InputError if it is damaged, or a window was
+/// asked for.
+Report saved_report(const Evidence& evidence, const Options& options, const std::string& name);
 
 }  // namespace gpudiag::cli

@@ -64,6 +64,8 @@ class Assembler {
   void note_gap(const std::string& what, const std::string& remedy,
                 CaptureGap::Cause cause = CaptureGap::Cause::other);
   void note_format(const std::string& format);
+  /// Makes room for about that many more launches.
+  void expect(std::size_t launches);
   /// Throws InputError if `count` events are past the limit.
   void check_limit(std::size_t count) const;
 

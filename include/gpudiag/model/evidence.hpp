@@ -52,7 +52,8 @@ struct Evidence {
   Software software;
   Observations observations;
   std::optional<Bisection> bisection;
-  std::set<std::string> hosts;  ///< Their names, which a report must not show.
+  std::optional<std::string> saved_report;  ///< The text of a JSON report, which is then the only input.
+  std::set<std::string> hosts;              ///< Their names, which a report must not show.
   std::optional<Machine> machine;
   std::vector<ProbeStage> probe_stages;
   std::optional<DriverFailure> first_probe_failure;  ///< If the second run of the probe worked.

@@ -44,6 +44,18 @@ inline const Value* find_field(const Fields& fields, std::string_view name) {
   return nullptr;
 }
 
+inline std::optional<double> number_in(const Fields& fields, std::string_view name) {
+  const auto* value = find_field(fields, name);
+  return value != nullptr ? value->number() : std::nullopt;
+}
+
+/// Empty if there is no such text.
+inline std::string text_in(const Fields& fields, std::string_view name) {
+  const auto* value = find_field(fields, name);
+  return value != nullptr && std::holds_alternative<std::string>(value->held) ? std::get<std::string>(value->held)
+                                                                              : "";
+}
+
 enum class Severity { error, warning, info };
 
 /// What a replay predicts for a fix.

@@ -83,6 +83,12 @@ class BlockWriter {
   std::shared_ptr<ZSTD_CCtx_s> compressor_;
 };
 
+/// A bit for each type of record.
+using TypeSet = std::uint64_t;
+inline constexpr TypeSet all_types = ~TypeSet{0};
+template <typename... Records>
+inline constexpr TypeSet types = ((TypeSet{1} << Records::type) | ...);
+
 /// A block whose checksum held.
 class Block {
  public:
@@ -106,8 +112,8 @@ class Block {
   };
 
   const BlockHeader& header() const { return header_; }
-  /// Visits the records in order, or only those of one type. False if the payload is malformed.
-  bool for_each(const std::function<void(const Entry&)>& visit, int only_type = -1) const;
+  /// Visits the records in order, or only those of some types. False if the payload is malformed.
+  bool for_each(const std::function<void(const Entry&)>& visit, TypeSet wanted = all_types) const;
 
  private:
   BlockHeader header_;

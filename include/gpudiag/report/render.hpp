@@ -15,10 +15,25 @@ struct TextStyle {
 /// The report for a terminal. Users' text in it cannot control the terminal.
 std::string render_text(const Report& report, TextStyle style = {});
 std::string render_table(const Table& table);
+std::string render_picture(const Picture& picture);
 
+inline constexpr int schema_version = 1;
 std::string render_json(const Report& report);
-/// Whether a file that begins with `head` is a report of gpudiag's, which may be replaced.
+/// Throws InputError.
+Report read_json_report(std::string_view text);
+
+/// A post for a forum or a pull request.
+std::string render_markdown(const Report& report);
+/// One page that needs no other file and no network.
+std::string render_html(const Report& report);
+/// Gates and findings as test cases.
+std::string render_junit(const Report& report);
+
+// Whether a file that begins with `head` is one of gpudiag's in that format, which may be replaced.
 bool is_json_report(std::string_view head);
+bool is_markdown_report(std::string_view head);
+bool is_html_report(std::string_view head);
+bool is_junit_report(std::string_view head);
 
 const char* name_of(Severity severity);
 const char* name_of(Question question);

@@ -54,7 +54,9 @@ std::optional<Finding> capture_incomplete(const Analysis& analysis) {
   if (ratio(launches.unrecorded, launches.made) > tolerated) {
     gaps.push_back({format("{} of {} have no kernel record.", count_text(launches.unrecorded),
                            counted(launches.made, "launch")),
-                    faulted              ? "Mend the GPU fault, after which kernels have no times."
+                    faulted ? "Mend the GPU fault, after which kernels have no times."
+                    : analysis.evidence.command && analysis.evidence.command->timed_out
+                        ? "They had not ended at the time limit. Raise it, unless a kernel hangs."
                     : capture.own_tracer ? "Let the program wait for its kernels before it ends. If none was "
                                            "recorded, CUPTI may be too old for this GPU: "
                                            "set GPUDIAG_CUPTI to a newer libcupti.so."

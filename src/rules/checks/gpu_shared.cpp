@@ -23,7 +23,8 @@ std::optional<Finding> gpu_shared(const Analysis& analysis) {
   if (const auto& probe = evidence.streams_probe) return in_probe(probe->skipped, !probe->gpus.empty());
   if (const auto& probe = evidence.skew_probe) return in_probe(probe->skipped, !probe->links.empty());
   const auto* loop = analysis.main_loop();
-  if (loop == nullptr && analysis.jobs.empty()) return std::nullopt;
+  // A job that does nothing is held up by nobody.
+  if (loop == nullptr && (analysis.jobs.empty() || analysis.jobs[0].load.value_or(0) < 0.02)) return std::nullopt;
   std::set<std::int64_t> ours;
   for (const auto& sample : analysis.timeline.samples) ours.insert(sample.pid);
   for (const auto& process : analysis.timeline.processes) ours.insert(process.pid);

@@ -37,7 +37,8 @@ std::optional<Finding> straggler(const Analysis& analysis) {
           ? "Check that this rank gets no more data than the others, and that its GPU is not throttled or shared."
           : "Look at that rank's trace alone, for data loading, logging or a CPU that it shares with something "
             "else.");
-  finding.headline = format("Rank {} holds up the other {}.", late.number, counted(ranks.size() - 1, "rank"));
+  finding.headline = format("Rank {} holds up the other {}.", late.number,
+                            ranks.size() == 2 ? "one" : counted(ranks.size() - 1, "rank"));
   // The others' faults only lengthen their wait for it, so this comes first.
   finding.weight = arrivals->span;
   if (const auto& site = analysis.ranks[late.work].host_site; site && !computes) finding.sites = {*site};

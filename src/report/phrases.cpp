@@ -1,0 +1,74 @@
+#include "phrases.hpp"
+
+#include "gpudiag/support/format.hpp"
+#include "gpudiag/support/text.hpp"
+
+namespace gpudiag {
+
+std::string site_text(const Site& site) {
+  const auto place = site.line != 0 ? format("{}:{}", site.file, site.line) : site.file;
+  return site.function.empty() || place.empty() ? site.function + place : site.function + "  " + place;
+}
+
+std::string saving_text(const Finding& finding) {
+  if (!finding.saving) return "";
+  const auto& saving = *finding.saving;
+  const auto amount = format("saves {}{}", saving.upper_bound ? "up to " : "", duration_text(saving.time));
+  if (saving.of <= 0ns) return amount;
+  return format("{} of {} ({})", amount, duration_text(saving.of),
+                saving.speedup() >= 1.5 ? format("{:.1f}x", saving.speedup()) : percent_text(saving.share()));
+}
+
+std::string needs_text(const Finding& finding) {
+  return join(finding.needs, " and ") + ": the gain comes only when they are fixed together.";
+}
+
+std::string gate_text(const GateResult& gate) {
+  return format("{} {}: {}", gate.passed ? "passed" : "FAILED", gate.gate, gate.reason);
+}
+
+std::vector<std::pair<std::string, std::string>> versions_of(const Report& report) {
+  std::vector<std::pair<std::string, std::string>> facts{
+      {"gpudiag", report.tool_version.empty() ? GPUDIAG_VERSION : report.tool_version}};
+  for (auto [key, value] : report.system) {
+    std::replace(key.begin(), key.end(), '_', ' ');
+    if (const auto* text = std::get_if<std::string>(&value.held)) facts.emplace_back(key, *text);
+  }
+  std::map<std::string, std::size_t> gpus;
+  for (const auto& device : report.devices) gpus[device.name] += device.name.empty() ? 0 : 1;
+  for (const auto& [name, count] : gpus) {
+    if (count > 0) facts.emplace_back("GPU", count > 1 ? format("{} x {}", count, name) : name);
+  }
+  std::vector<std::string> words;
+  for (const auto& word : report.command ? report.command->arguments : report.source.files)
+    words.push_back(shell_quoted(word));
+  if (!words.empty()) facts.emplace_back(report.command ? "command" : "input", abridged(join(words, " ")));
+  return facts;
+}
+
+std::vector<double> coverage(const std::vector<Span>& spans, Time length, std::size_t count) {
+  std::vector<double> columns(count);
+  const auto edge = [&](std::size_t column) {
+    return scaled(length, static_cast<double>(column) / static_cast<double>(count));
+  };
+  for (const auto& span : spans) {
+    auto column =
+        static_cast<std::size_t>(std::max(0.0, fraction(span.start, length)) * static_cast<double>(count));
+    for (; column < count && edge(column) < span.end; ++column)
+      columns[column] += fraction(span.overlap({edge(column), edge(column + 1)}), edge(column + 1) - edge(column));
+  }
+  return columns;
+}
+
+std::string escape_markup(std::string_view text) {
+  std::string safe;
+  for (const char c : printable(text))
+    safe += contains("<>&\"'", {&c, 1}) ? format("&#{};", int{c}) : std::string(1, c);
+  // XML has no place for these two characters.
+  for (const char* banned : {"\xEF\xBF\xBE", "\xEF\xBF\xBF"}) {
+    for (std::size_t at = 0; (at = safe.find(banned, at)) != std::string::npos;) safe.replace(at, 3, "?");
+  }
+  return safe;
+}
+
+}  // namespace gpudiag

@@ -1,0 +1,183 @@
+// Reads a JSON report back, so that it can be shown in any format.
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "gpudiag/report/render.hpp"
+#include "gpudiag/support/error.hpp"
+#include "gpudiag/support/format.hpp"
+#include "gpudiag/support/text.hpp"
+
+namespace gpudiag {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+Fields fields_of(const Json& object) {
+  Fields fields;
+  for (const auto& [key, value] : object.items()) {
+    if (value.is_boolean()) fields.emplace_back(key, value.get<bool>());
+    if (value.is_number_integer()) fields.emplace_back(key, value.get<std::int64_t>());
+    if (value.is_number_float()) fields.emplace_back(key, value.get<double>());
+    if (value.is_string()) fields.emplace_back(key, value.get<std::string>());
+  }
+  return fields;
+}
+
+Time time_of(double value) { return from_seconds(std::clamp(value, -1e9, 1e9)); }
+
+template <typename Enum>
+Enum named(const std::string& name, Enum last) {
+  for (int i = 0; i <= static_cast<int>(last); ++i) {
+    if (name == name_of(static_cast<Enum>(i))) return static_cast<Enum>(i);
+  }
+  throw InputError(format("it is a gpudiag report, but this version does not know \"{}\". Upgrade gpudiag.", name));
+}
+
+const Json& list_at(const Json& object, const char* key) {
+  static const auto empty = Json::array();
+  return object.contains(key) ? object.at(key) : empty;
+}
+
+Finding finding_of(const Json& json) {
+  Finding finding;
+  finding.id = json.at("id");
+  finding.severity = named(json.at("severity"), Severity::info);
+  finding.summary = json.at("summary");
+  finding.fix = json.at("fix");
+  list_at(json, "needs").get_to(finding.needs);
+  for (const auto& site : list_at(json, "sites"))
+    finding.sites.push_back({site.value("function", ""), site.value("file", ""), site.value("line", 0)});
+  finding.evidence = fields_of(json.value("evidence", Json::object()));
+  if (json.contains("saving_s")) {
+    finding.saving = {time_of(json.at("saving_s")),
+                      time_of(json.value("saving_of_s", number_in(finding.evidence, "phase_s").value_or(0))),
+                      json.value("saving_is_upper_bound", false)};
+  }
+  return finding;
+}
+
+Picture picture_of(const Json& json) {
+  Picture picture{json.at("caption"), time_of(json.at("length_s")), {}};
+  const auto spans_of = [&](const std::string& digits) {
+    std::vector<Span> spans;
+    const auto at = [&](double column) {
+      return scaled(picture.length, column / static_cast<double>(digits.size()));
+    };
+    for (std::size_t i = 0; i < digits.size(); ++i) {
+      const auto column = static_cast<double>(i);
+      if (digits[i] > '0' && digits[i] <= '9') spans.push_back({at(column), at(column + (digits[i] - '0') / 9.0)});
+    }
+    return spans;
+  };
+  for (const auto& row : json.at("rows"))
+    picture.rows.push_back({row.at("label"), spans_of(row.at("kernels")), spans_of(row.at("copies"))});
+  return picture;
+}
+
+std::string cell_of(const std::string& key, const Value& value) {
+  if (const auto* text = std::get_if<std::string>(&value.held)) return *text;
+  if (const auto* truth = std::get_if<bool>(&value.held)) return *truth ? "yes" : "no";
+  const double number = *value.number();
+  if (ends_with(key, "bytes_per_s")) return rate_text(number);
+  if (ends_with(key, "_s")) return duration_text(time_of(number));
+  if (ends_with(key, "bytes")) return bytes_text(number);
+  if (key == "share" || key == "busy" || key == "overlap" || key == "gpu_load") return percent_text(number);
+  return std::holds_alternative<double>(value.held) ? format("{:.2f}", number) : format("{:.0f}", number);
+}
+
+Table table_of(const std::string& key, const Json& rows) {
+  Table table{key, {}, {}, {}, key == "top_kernels" ? 3U : key == "ranks" ? 4U : rows.size()};
+  std::vector<std::string> columns;
+  for (const auto& row : rows) {
+    for (const auto& [name, value] : table.rows.emplace_back(fields_of(row))) {
+      if (std::find(columns.begin(), columns.end(), name) == columns.end()) columns.push_back(name);
+    }
+    if (constexpr std::size_t most_columns = 64; columns.size() > most_columns)
+      throw InputError("it is a gpudiag report, but a table of it is damaged.");
+  }
+  for (const auto& row : table.rows) {
+    if (key == "start_up" && number_in(row, "time_s") == 0.0) continue;
+    auto& cells = table.cells.emplace_back();
+    for (const auto& column : columns)
+      cells.push_back(find_field(row, column) != nullptr ? cell_of(column, *find_field(row, column)) : "-");
+  }
+  for (auto& heading : table.headings = columns) {
+    if (ends_with(heading, "_s"))
+      heading = ends_with(heading, "bytes_per_s") ? heading.substr(0, heading.size() - 11) + "rate"
+                                                  : heading.substr(0, heading.size() - 2);
+    std::replace(heading.begin(), heading.end(), '_', ' ');
+  }
+  return table;
+}
+
+void read_source(const Json& source, Report& report) {
+  report.source = {source.at("kind"), list_at(source, "files")};
+  if (!source.contains("command")) return;
+  const auto number = [&](const char* key) {
+    return source.contains(key) ? std::optional(source.at(key).get<int>()) : std::nullopt;
+  };
+  report.command = CommandRun{source.at("command"),
+                              number("exit_status"),
+                              number("signal"),
+                              source.value("timed_out", false),
+                              false,
+                              false};
+}
+
+Report report_of(const Json& json) {
+  if (json.at("schema_version") > schema_version)
+    throw InputError("it is a report from a newer gpudiag. Upgrade gpudiag to read it.");
+  Report report;
+  report.tool_version = json.at("tool_version");
+  report.question = named(json.at("question"), Question::diff);
+  read_source(json.at("source"), report);
+  report.verdict = json.at("verdict");
+  for (const auto& finding : json.at("findings")) report.findings.push_back(finding_of(finding));
+  report.metrics = fields_of(json.at("metrics"));
+  report.limit = json.value("limit", "");
+  report.system = fields_of(json.at("system"));
+  for (const auto& given : json.at("devices")) {
+    auto& device = report.devices.emplace_back();
+    const auto capability = given.value("compute_capability", "0.0");
+    device = {given.at("index"),
+              given.value("name", ""),
+              "",
+              std::atoi(capability.c_str()),
+              std::atoi(std::string(after(capability, ".").value_or("")).c_str()),
+              given.value("sms", 0)};
+    device.memory = given.value("memory_bytes", std::uint64_t{0});
+  }
+  const auto& capture = json.at("capture");
+  report.complete = capture.at("complete");
+  list_at(capture, "formats").get_to(report.capture.formats);
+  capture.value("skipped", Json::object()).get_to(report.capture.skipped);
+  capture.value("repaired", Json::object()).get_to(report.capture.repaired);
+  for (const auto& [key, value] : json.items()) {
+    if (value.is_array() && !value.empty() && !value[0].empty() && value[0].is_object() && key != "findings" &&
+        key != "devices" && key != "gates")
+      report.tables.push_back(table_of(key, value));
+  }
+  if (json.contains("picture")) report.picture = picture_of(json.at("picture"));
+  list_at(json, "notes").get_to(report.notes);
+  for (const auto& gate : list_at(json, "gates"))
+    report.gates.push_back({gate.at("gate"), gate.at("passed"), gate.at("reason")});
+  return report;
+}
+
+}  // namespace
+
+Report read_json_report(std::string_view text) {
+  try {
+    const auto refuse_depth = [](int depth, Json::parse_event_t /*event*/, Json& /*parsed*/) {
+      if (constexpr int deepest = 32; depth > deepest)
+        throw InputError("it begins like a gpudiag report, but is nested too deep.");
+      return true;
+    };
+    return report_of(Json::parse(text, refuse_depth));
+  } catch (const Json::exception& error) {
+    throw InputError(
+        format("it is a gpudiag report, but cut short or damaged: {}", after(error.what(), "] ").value_or("")));
+  }
+}
+
+}  // namespace gpudiag

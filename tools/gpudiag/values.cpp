@@ -1,0 +1,65 @@
+#include "values.hpp"
+
+#include <unistd.h>
+
+#include "gpudiag/record/identity.hpp"
+#include "gpudiag/record/layers.hpp"
+#include "gpudiag/support/error.hpp"
+#include "gpudiag/support/text.hpp"
+
+namespace gpudiag::cli {
+
+Time seconds_in(const std::string& text, const std::string& option, bool zero_allowed) {
+  constexpr double a_year = 3.2e7;
+  const auto value = whole_number(text);
+  if (!value || *value < 0 || *value > a_year || (*value == 0 && !zero_allowed))
+    throw InputError(option + ": expected a positive number of seconds, not \"" + text + "\".");
+  return from_seconds(*value);
+}
+
+std::uint64_t size_in(const std::string& text) {
+  const auto unit = lower_case(trim(text.substr(std::min(text.size(), text.find_first_not_of("0123456789.")))));
+  double bytes = leading_number(text).value_or(0);
+  for (const std::string prefix : {"", "k", "m", "g"}) {
+    const bool matches = unit == prefix || unit == prefix + "b" || unit == prefix + "ib";
+    if (matches && bytes >= 65536 && bytes < 1e13) return static_cast<std::uint64_t>(bytes);
+    bytes *= 1024;
+  }
+  throw InputError("--max-size: expected a size of at least 64K, as in 500M, not \"" + text + "\".");
+}
+
+double percentage_in(const std::string& text) {
+  const auto value = ends_with(text, "%") ? whole_number(text.substr(0, text.size() - 1)) : std::nullopt;
+  if (!value || *value < 0)
+    throw InputError("--max-slowdown: expected a percentage, as in 5%, not \"" + text + "\".");
+  return *value / 100;
+}
+
+unsigned layers_in(const std::string& text) {
+  unsigned layers = 0;
+  for (const auto name : split(text, ',')) {
+    const auto* found = std::find(layer::names.begin(), layer::names.end(), name);
+    if (found != layer::names.end()) layers |= 1U << static_cast<unsigned>(found - layer::names.begin());
+    if (found == layer::names.end() && name != "injection")
+      throw InputError("--trace: expected some of kernels,calls,sites,nvtx,graphs, or injection, not \"" + text +
+                       "\".");
+  }
+  return layers;
+}
+
+std::string expand_name(std::string_view pattern) {
+  std::string name;
+  for (std::size_t i = 0; i < pattern.size(); ++i) {
+    const auto code = pattern.substr(i, 2);
+    const auto value = code == "%h"   ? host_name()
+                       : code == "%r" ? own_rank().value_or("0")
+                       : code == "%p" ? std::to_string(getpid())
+                       : code == "%%" ? "%"
+                                      : "";
+    name += value.empty() ? pattern.substr(i, 1) : value;
+    i += value.empty() ? 0 : 1;
+  }
+  return name;
+}
+
+}  // namespace gpudiag::cli
