@@ -42,5 +42,5 @@ if(GPUDIAG_PORTABLE)
 endif()
 if(GPUDIAG_FUZZ)
   # RapidJSON's own stack adds to a null pointer before its first allocation.
-  set_source_files_properties(import/torch_profiler.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=pointer-overflow)
+  set_source_files_properties(import/torch_profiler.cpp import/trace_stretches.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=pointer-overflow)
 endif()

@@ -1,6 +1,7 @@
 #include "torch_events.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include "gpudiag/model/stack.hpp"
 #include "gpudiag/support/text.hpp"
@@ -16,6 +17,8 @@ std::optional<Site> python_site(std::string_view frame) {
   const auto line = std::clamp(leading_number(frame.substr(open + 1)).value_or(0), 0.0, 1e9);
   return Site{std::string(frame.substr(close + 3)), std::string(frame.substr(0, open)), static_cast<int>(line)};
 }
+
+std::int64_t number_of(std::string_view thread) { return std::strtoll(std::string(thread).c_str(), nullptr, 10); }
 
 Work copy_work(std::string_view name) {
   if (contains(name, "HtoD") || contains(name, "HtoA")) return Work::upload;
@@ -39,15 +42,6 @@ void shift(std::vector<Row>& table, Index first, Time by) {
 
 }  // namespace
 
-void TraceEvent::clear() {
-  for (auto* text : {&phase, &category, &name, &thread, &call_stack, &copy_kind}) text->clear();
-  start = duration = std::nullopt;
-  device = context = stream = correlation = record_correlation = record_stream = std::nullopt;
-  pid = 0;
-  blocks = threads = bytes = 0;
-  registers = shared = 0;
-}
-
 TorchEvents::TorchEvents(Assembler& assembler)
     : assembler_(assembler),
       input_(assembler.new_input()),
@@ -59,10 +53,11 @@ TorchEvents::TorchEvents(Assembler& assembler)
 }
 
 Index TorchEvents::thread(const TraceEvent& event) {
-  const auto [known, added] = threads_.try_emplace(event.thread);
-  if (added) {
+  auto known = threads_.find(event.thread);
+  if (known == threads_.end()) {
+    known = threads_.emplace(event.thread, none).first;
     assembler_.timeline().processes[process_].pid = event.pid;
-    const auto id = std::strtoll(event.thread.c_str(), nullptr, 10);
+    const auto id = number_of(event.thread);
     known->second = assembler_.thread(process_, id != 0 ? id : static_cast<std::int64_t>(threads_.size()));
   }
   return known->second;
@@ -100,7 +95,7 @@ void TorchEvents::add_operation(const TraceEvent& event, const Span& span, Work 
   Operation operation;
   static_cast<Span&>(operation) = span;
   operation.work = work;
-  operation.stream = stream(event, event.stream.value_or(std::strtoll(event.thread.c_str(), nullptr, 10)));
+  operation.stream = stream(event, event.stream ? *event.stream : number_of(event.thread));
   operation.correlation = static_cast<std::uint32_t>(event.correlation.value_or(0));
   operation.bytes = event.bytes;
   operation.pageable = is_copy(work) && contains(event.name, "Pageable");
@@ -127,15 +122,15 @@ void TorchEvents::add_sync(const TraceEvent& event) {
 }
 
 void TorchEvents::add_python(const TraceEvent& event, const Span& span, std::string_view frame) {
-  const auto [known, added] = sites_.try_emplace(std::string(frame), none);
+  const auto [known, added] = sites_.try_emplace(name_.assign(frame), none);
   if (const auto site = added ? python_site(frame) : std::nullopt; site && !is_library_script(site->file))
     known->second = assembler_.site(*site);
   if (known->second != none) scopes_[thread(event)].push_back({span, known->second, true});
 }
 
 void TorchEvents::add_operator(const TraceEvent& event, const Span& span) {
-  auto known = sites_.find(event.name);
-  if (known == sites_.end()) known = sites_.emplace(event.name, assembler_.site({event.name, "", 0})).first;
+  auto known = sites_.find(name_.assign(event.name));
+  if (known == sites_.end()) known = sites_.emplace(name_, assembler_.site({name_, "", 0})).first;
   auto& scopes = scopes_[thread(event)];
   // Only the outermost operator is a site, so those inside the last one need no memory.
   const bool inner = !scopes.empty() && !scopes.back().python && scopes.back().contains(span.start) &&
@@ -167,7 +162,7 @@ void TorchEvents::add(const TraceEvent& event) {
   } else if (category == "kernel" || category == "Kernel") {
     add_operation(event, span, Work::kernel);
   } else if (category == "gpu_memcpy" || category == "Memcpy") {
-    add_operation(event, span, copy_work(event.name + event.copy_kind));
+    add_operation(event, span, copy_work(name_.assign(event.name).append(event.copy_kind)));
   } else if (category == "gpu_memset" || category == "Memset") {
     add_operation(event, span, Work::fill);
   } else if (category == "python_function") {

@@ -11,15 +11,12 @@ namespace gpudiag {
 
 /// The parts of a trace event that gpudiag uses.
 struct TraceEvent {
-  std::string phase, category, name, thread, call_stack, copy_kind;
+  std::string_view phase, category, name, thread, call_stack, copy_kind;
   std::int64_t pid = 0;
   std::optional<Time> start, duration;
   std::optional<std::int64_t> device, context, stream, correlation, record_correlation, record_stream;
   std::uint64_t blocks = 0, threads = 0, bytes = 0;
   std::uint32_t registers = 0, shared = 0;
-
-  /// Keeps the strings' memory.
-  void clear();
 };
 
 /// Turns the events of one torch.profiler trace into rows of the timeline.
@@ -58,7 +55,8 @@ class TorchEvents {
   Index first_call_, first_operation_, first_range_;
   Time origin_{};
   std::size_t count_ = 0;
-  std::map<std::string, Index> threads_;
+  std::map<std::string, Index, std::less<>> threads_;
+  std::string name_;  ///< For looking a name up without allocating.
   std::unordered_map<std::string, Index> sites_;
   std::map<Index, std::vector<Scope>> scopes_;
 };

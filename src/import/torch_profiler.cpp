@@ -1,184 +1,81 @@
 #include "gpudiag/import/torch_profiler.hpp"
 
-#include <rapidjson/error/en.h>
-#include <rapidjson/reader.h>
-
-#include <array>
-#include <charconv>
-#include <cmath>
-#include <map>
-#include <utility>
-
 #include "gpudiag/import/json_repair.hpp"
-#include "gpudiag/support/error.hpp"
-#include "gpudiag/support/format.hpp"
-#include "gpudiag/support/text.hpp"
-#include "repaired_stream.hpp"
-#include "torch_events.hpp"
-
-template <>
-struct rapidjson::StreamTraits<gpudiag::RepairedStream> {
-  enum { copyOptimization = 1 };
-};
+#include "trace_handler.hpp"
+#include "trace_stretches.hpp"
 
 namespace gpudiag {
 namespace {
 
-constexpr int max_depth = 128;
-/// Until the year 2043. Sums of two such times fit in 64 bits.
-constexpr std::int64_t latest_ns = std::int64_t{1} << 61;
+using Handler = trace_json::TraceHandler<TorchEvents>;
 
-std::int64_t integer(std::string_view text) {
-  std::int64_t value = 0;
-  std::from_chars(text.data(), text.data() + text.size(), value);
-  return value;
-}
-
-/// Microseconds since 1970 have more digits than a double holds, so the digits are read directly.
-std::optional<Time> microseconds(std::string_view text) {
-  std::int64_t whole = 0;
-  const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), whole);
-  if (error != std::errc() || whole > latest_ns / 1000 || whole < -latest_ns / 1000) return std::nullopt;
-  const auto rest = text.substr(static_cast<std::size_t>(stop - text.data()));
-  if (rest.find_first_of("eE") != std::string_view::npos) {
-    const auto value = whole_number(text);
-    return value && std::abs(*value) < 1e-3 * latest_ns ? std::optional(from_seconds(*value / 1e6)) : std::nullopt;
-  }
-  std::int64_t tenths = 0;  // Of a nanosecond, for rounding.
-  for (std::size_t i = 1; i <= 4; ++i)
-    tenths = tenths * 10 + (i < rest.size() && is_digit(rest[i]) ? rest[i] - '0' : 0);
-  return Time(whole * 1000 + (text[0] == '-' ? -1 : 1) * ((tenths + 5) / 10));
-}
-
-/// Follows the parser through the trace: {"traceEvents": [EVENT...], ...}, or just [EVENT...].
-class TraceHandler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, TraceHandler> {
+/// The repaired text, as RapidJSON reads it. A clean stretch is left out, and its events are added directly.
+class RepairedStream {
  public:
-  explicit TraceHandler(TorchEvents& events) : events_(events) {}
+  using Ch = char;
 
-  bool found_events() const { return found_events_; }
+  RepairedStream(Input& input, const Handler& handler, TorchEvents& events)
+      : stretches_(input), handler_(handler), events_(events) {
+    refill();
+  }
 
-  bool StartObject() { return enter(); }
-  bool StartArray() {
-    if (depth_ == 0 || (depth_ == 1 && keys_[1] == "traceEvents")) {
-      event_depth_ = depth_ + 2;
-      found_events_ |= depth_ == 1;
-    }
-    return enter();
+  char Peek() const { return *next_; }
+  char Take() {
+    const char taken = *next_;
+    if (next_ != end_ && ++next_ == end_) refill();
+    return taken;
   }
-  bool EndObject(rapidjson::SizeType /*members*/) {
-    if (depth_ == event_depth_) {
-      found_events_ |= !event_.phase.empty();
-      events_.add(event_);
-      event_.clear();
-    } else if (in_device()) {
-      events_.add_device(std::exchange(device_, {}));
-    }
-    --depth_;
-    return true;
+  std::size_t Tell() const { return offset_ + static_cast<std::size_t>(next_ - chunk_.data()); }
+  static char* PutBegin() { return nullptr; }
+  static void Put(char /*unused*/) {}
+  static std::size_t PutEnd(char* /*unused*/) { return 0; }
+
+  /// Whether no more than a cut-off word is left.
+  bool near_end() {
+    constexpr int longest_word = 16;
+    stopped_ = true;
+    for (int i = 0; i < longest_word; ++i) Take();
+    return next_ == end_;
   }
-  bool EndArray(rapidjson::SizeType /*elements*/) {
-    if (--depth_ + 2 == event_depth_) event_depth_ = outside_events;
-    return true;
-  }
-  bool Key(const char* text, rapidjson::SizeType length, bool /*copy*/) {
-    keys_[static_cast<std::size_t>(depth_)].assign(text, length);
-    return true;
-  }
-  /// Numbers arrive here too, as text.
-  bool String(const char* text, rapidjson::SizeType length, bool /*copy*/) {
-    const std::string_view value(text, length);
-    if (depth_ == event_depth_) {
-      read_field(key(event_depth_), value);
-    } else if (depth_ > event_depth_ && key(event_depth_) == "args") {
-      read_argument(key(event_depth_ + 1), value);
-    } else if (in_device()) {
-      device_[keys_[3]] = value;
-    } else if (depth_ == 2 && keys_[1] == "distributedInfo" && keys_[2] == "rank") {
-      events_.set_rank(static_cast<int>(integer(value)));
-    } else if (depth_ == 1 && keys_[1] == "baseTimeNanoseconds") {
-      events_.set_origin(Time(std::clamp<std::int64_t>(integer(value), 0, latest_ns)));
-    }
-    return true;
-  }
+  std::size_t repairs() const { return repair_.repairs(); }
 
  private:
-  static constexpr int outside_events = 2 * max_depth;
-
-  std::string_view key(int depth) const { return keys_[static_cast<std::size_t>(depth)]; }
-  bool in_device() const { return depth_ == 3 && event_depth_ == outside_events && keys_[1] == "deviceProperties"; }
-
-  bool enter() {
-    if (++depth_ > max_depth)
-      throw InputError(format("its JSON is nested more than {} deep, the limit.", max_depth));
-    keys_[static_cast<std::size_t>(depth_)].clear();
-    return true;
+  void refill() {
+    offset_ += chunk_.size();
+    for (chunk_.clear(); chunk_.empty() && !ended_;) {
+      const auto stretch = stretches_.next();
+      ended_ = stretch.text.empty();
+      if (stretch.is_clean && !stopped_ && handler_.is_between_events() && !repair_.in_string()) {
+        for (const auto& event : stretch.events) events_.add(event);
+        offset_ += stretch.text.size();
+        continue;
+      }
+      chunk_ = repair_.feed(stretch.text);
+      if (stretch.ends_after_event) chunk_ += repair_.feed("");
+    }
+    next_ = chunk_.c_str();
+    end_ = next_ + chunk_.size();
   }
 
-  void read_field(std::string_view name, std::string_view value) {
-    if (name == "ph")
-      event_.phase = value;
-    else if (name == "cat")
-      event_.category = value;
-    else if (name == "name")
-      event_.name = value;
-    else if (name == "pid")
-      event_.pid = integer(value);
-    else if (name == "tid")
-      event_.thread = value;
-    else if (name == "ts")
-      event_.start = microseconds(value);
-    else if (name == "dur")
-      event_.duration = microseconds(value);
-  }
-
-  void read_argument(std::string_view name, std::string_view value) {
-    const auto count = [&] { return static_cast<std::uint64_t>(integer(value)); };
-    if (name == "correlation")
-      event_.correlation = integer(value);
-    else if (name == "device")
-      event_.device = integer(value);
-    else if (name == "context")
-      event_.context = integer(value);
-    else if (name == "stream")
-      event_.stream = integer(value);
-    else if (name == "grid")
-      event_.blocks = std::max<std::uint64_t>(event_.blocks, 1) * count();
-    else if (name == "block")
-      event_.threads = std::max<std::uint64_t>(event_.threads, 1) * count();
-    else if (name == "registers per thread")
-      event_.registers = static_cast<std::uint32_t>(count());
-    else if (name == "shared memory")
-      event_.shared = static_cast<std::uint32_t>(count());
-    else if (name == "bytes")
-      event_.bytes = count();
-    else if (name == "kind")
-      event_.copy_kind = value;
-    else if (name == "Call stack")
-      event_.call_stack = value;
-    else if (name == "wait_on_stream")
-      event_.record_stream = integer(value);
-    else if (name == "wait_on_cuda_event_record_corr_id")
-      event_.record_correlation = integer(value);
-  }
-
+  trace_json::Stretches stretches_;
+  const Handler& handler_;
   TorchEvents& events_;
-  TraceEvent event_;
-  std::map<std::string, std::string> device_;
-  std::array<std::string, max_depth + 1> keys_;
-  int depth_ = 0;
-  int event_depth_ = outside_events;
-  bool found_events_ = false;
+  JsonRepair repair_;
+  std::string chunk_;
+  const char* next_ = nullptr;
+  const char* end_ = nullptr;
+  std::size_t offset_ = 0;
+  bool ended_ = false;
+  bool stopped_ = false;
 };
 
 }  // namespace
 
 bool import_torch_profiler(Input& input, Assembler& assembler) {
   TorchEvents events(assembler);
-  TraceHandler handler(events);
-  RepairedText text(input);
-  RepairedStream stream(text);
-  constexpr unsigned flags = rapidjson::kParseNumbersAsStringsFlag | rapidjson::kParseTrailingCommasFlag |
-                             rapidjson::kParseStopWhenDoneFlag;
+  Handler handler(events);
+  RepairedStream stream(input, handler, events);
+  constexpr unsigned flags = trace_json::parser_flags | rapidjson::kParseStopWhenDoneFlag;
   const auto result = rapidjson::Reader().Parse<flags>(stream, handler);
   if (result.IsError()) {
     const auto what =
@@ -191,8 +88,7 @@ bool import_torch_profiler(Input& input, Assembler& assembler) {
   events.finish();
   assembler.note_format("torch.profiler trace");
   assembler.evidence().capture.has_trace = true;
-  if (const auto repairs = text.finish_and_count_repairs())
-    assembler.evidence().capture.repaired["invalid JSON"] += repairs;
+  if (const auto repairs = stream.repairs()) assembler.evidence().capture.repaired["invalid JSON"] += repairs;
   return true;
 }
 

@@ -137,7 +137,7 @@ Evidence probe_skew(const ProbeOptions& options) {
     answer[1].get_to(evidence.timeline.devices);
     answer[2].get_to(evidence.system["cuda_version"]);
   } catch (const DriverError& error) {
-    evidence.driver_failure = {error.cause, error.what()};
+    evidence.driver_failure = DriverFailure{error.cause, error.what()};
   }
   return evidence;
 }

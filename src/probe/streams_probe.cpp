@@ -44,7 +44,7 @@ Evidence probe_streams(const ProbeOptions& options) {
     answer["devices"].get_to(evidence.timeline.devices);
     answer["cuda_version"].get_to(evidence.system["cuda_version"]);
   } catch (const DriverError& error) {
-    evidence.driver_failure = {error.cause, error.what()};
+    evidence.driver_failure = DriverFailure{error.cause, error.what()};
   }
   return evidence;
 }

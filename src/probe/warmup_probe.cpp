@@ -39,7 +39,8 @@ Evidence probe_warmup(const ProbeOptions& options) {
     try {
       runs.push_back(run_process(options, cache.path()));
     } catch (const DriverError& error) {
-      (run == 0 ? evidence.first_probe_failure : evidence.driver_failure) = {error.cause, error.what()};
+      (run == 0 ? evidence.first_probe_failure : evidence.driver_failure) =
+          DriverFailure{error.cause, error.what()};
     }
   }
   if (evidence.driver_failure) {

@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <functional>
+#include <map>
 
 #include "gpudiag/report/render.hpp"
 #include "gpudiag/support/format.hpp"

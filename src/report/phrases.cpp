@@ -1,5 +1,8 @@
 #include "phrases.hpp"
 
+#include <algorithm>
+#include <map>
+
 #include "gpudiag/support/format.hpp"
 #include "gpudiag/support/text.hpp"
 

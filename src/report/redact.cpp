@@ -3,6 +3,7 @@
 #include <pwd.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <set>
 
@@ -92,7 +93,7 @@ void drop_variables(std::string& text) {
   }
 }
 
-/// Every text that can hold something of the user's. Ids, keys and labels cannot.
+/// Every text but the fixes that can hold something of the user's. Ids, keys and labels cannot.
 template <typename Visit>
 void for_each_text(Report& report, Visit visit) {
   const auto visit_fields = [&](Fields& fields) {
@@ -105,7 +106,7 @@ void for_each_text(Report& report, Visit visit) {
   visit_all(report.source.files);
   if (report.command) visit_all(report.command->arguments);
   for (auto& finding : report.findings) {
-    for (auto* text : {&finding.summary, &finding.fix, &finding.headline}) visit(*text);
+    for (auto* text : {&finding.summary, &finding.headline}) visit(*text);
     for (auto& site : finding.sites) {
       visit(site.function);
       visit(site.file);
@@ -164,11 +165,11 @@ void Redactor::learn(std::string_view text) {
   }
 }
 
-std::string Redactor::operator()(std::string_view given) const {
+std::string Redactor::operator()(std::string_view given, bool advice) const {
   std::string text(given);
   for (const auto& secret : secrets_) replace_word(text, secret, "***", [](char) { return false; });
   text = mask_secrets({text})[0];
-  drop_variables(text);
+  if (!advice) drop_variables(text);
   for (auto home : homes_) {
     while (ends_with(home, "/")) home.pop_back();
     if (home.size() > 4) replace_word(text, home, "~", [](char c) { return is_in_name(c) && c != '.'; });
@@ -191,6 +192,7 @@ Redactor redact(Report& report) {
   }
   for_each_text(report, [&](const std::string& text) { redactor.learn(text); });
   for_each_text(report, [&](std::string& text) { text = redactor(text); });
+  for (auto& finding : report.findings) finding.fix = redactor(finding.fix, true);
   for (auto& device : report.devices) device.uuid.clear();
   return redactor;
 }

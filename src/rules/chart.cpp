@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <map>
 
 #include "gpudiag/rules/analysis.hpp"
 #include "gpudiag/rules/diagnose.hpp"

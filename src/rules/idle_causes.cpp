@@ -1,6 +1,7 @@
 #include "idle_causes.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include "gpudiag/rules/jobs.hpp"
 #include "gpudiag/support/statistics.hpp"

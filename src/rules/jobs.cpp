@@ -1,6 +1,7 @@
 #include "gpudiag/rules/jobs.hpp"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "gpudiag/support/format.hpp"

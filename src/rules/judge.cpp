@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <numeric>
 
 #include "gpudiag/replay/simulate.hpp"
@@ -17,6 +18,8 @@ constexpr double useless_replay_error = 0.25;
 constexpr Time least_warning = 2ms;
 /// A loop repeats itself, so this many of its calls tell as much as all of them.
 constexpr std::size_t most_replayed_calls = 150'000;
+/// Fewer will do if they are still very many steps.
+constexpr std::size_t most_replayed_steps = 30'000;
 
 struct Proposal {
   const ReplayRule* rule;
@@ -158,7 +161,7 @@ class Judge {
 Phase part_to_replay(const Analysis& analysis, const Phase& phase) {
   const auto calls = phase.bounds.back().call - phase.bounds.front().call;
   if (calls <= most_replayed_calls) return phase;
-  const auto steps = std::max<std::size_t>(1, phase.steps() * most_replayed_calls / calls);
+  const auto steps = std::clamp<std::size_t>(phase.steps() * most_replayed_calls / calls, 1, most_replayed_steps);
   const auto first = (phase.steps() - steps) / 2;
   auto part = part_of(phase, first, first + steps, analysis.timeline, analysis.workloads);
   return part.span.length() > 0ns ? part : phase;

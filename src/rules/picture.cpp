@@ -1,3 +1,4 @@
+#include <map>
 #include <set>
 
 #include "gpudiag/support/format.hpp"

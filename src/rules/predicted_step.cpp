@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <map>
+
 #include "gpudiag/rules/scene.hpp"
 #include "gpudiag/support/format.hpp"
 
@@ -32,7 +35,9 @@ Picture draw(const Scene& scene, const Program& program, const Outcome& outcome,
     if (bars.size() == most_bars) return {};
     bars.push_back({outcome.tasks[i].start - shown.start, outcome.tasks[i].end - shown.start});
   }
-  Picture picture{format("{}: {}", caption, duration_text(shown.length())), shown.length(), {}};
+  const Time usual = scene.whole(outcome.length) / static_cast<std::int64_t>(scene.loop.phase.steps());
+  Picture picture{
+      format("{}, where a step takes {} on average", caption, duration_text(usual)), shown.length(), {}};
   for (auto& [stream, row] : rows) {
     const auto gpu =
         scene.loop.uses.size() > 1 ? format("GPU {} ", timeline.devices[timeline.device_of(stream)].ordinal) : "";
@@ -53,9 +58,8 @@ Span Scene::step_around(Index step) const {
 
 std::vector<Picture> Scene::before_and_after(Index step, const Outcome& before, const Program& edited,
                                              const Outcome& after) const {
-  std::vector<Picture> pictures{
-      draw(*this, program, before, step_around(step), "One step as recorded, replayed without the tracer's cost"),
-      draw(*this, edited, after, step_around(step), "The same step as predicted after the fix")};
+  std::vector<Picture> pictures{draw(*this, program, before, step_around(step), "Replayed as recorded"),
+                                draw(*this, edited, after, step_around(step), "Predicted after the fix")};
   return pictures[0].rows.empty() || pictures[1].rows.empty() ? std::vector<Picture>() : pictures;
 }
 

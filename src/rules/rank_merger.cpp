@@ -1,6 +1,7 @@
 #include "gpudiag/rules/rank_merger.hpp"
 
 #include <algorithm>
+#include <map>
 #include <numeric>
 #include <set>
 

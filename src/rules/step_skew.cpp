@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <map>
 
 #include "gpudiag/rules/skew.hpp"
 #include "gpudiag/support/statistics.hpp"

@@ -59,7 +59,8 @@ std::string masked(std::string_view text, bool& due) {
     text.remove_prefix(word.size());
     const bool hide = (due && !starts_with(word, "--")) || looks_like_a_token(word);
     result += hide ? mask : word;
-    const bool assigned = starts_with(text, "=") || starts_with(text, ":") || starts_with(text, "\":");
+    const bool assigned =
+        starts_with(text, "=") || (starts_with(text, ":") && !starts_with(text, "::")) || starts_with(text, "\":");
     due = word == "Bearer" || word == "Basic" ||
           (!hide && (assigned || starts_with(word, "-")) && names_a_secret(word));
   }

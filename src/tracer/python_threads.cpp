@@ -7,45 +7,60 @@
 #include <atomic>
 #include <memory>
 #include <thread>
+#include <unordered_map>
 
 namespace gpudiag::tracer {
 namespace {
 
 using Object = void*;
 
-/// Calls a function of the process's Python. All of them have been in its public API since 3.8.
-template <typename Result = Object, typename... Arguments>
-Result python(const char* name, Arguments... arguments) {
-  return reinterpret_cast<Result (*)(Arguments...)>(dlsym(RTLD_DEFAULT, name))(arguments...);
-}
-
-/// Those that a sample uses for every frame, looked up once.
-struct FrameApi {
-  Object (*attribute)(Object, const char*) = find<Object(Object, const char*)>("PyObject_GetAttrString");
-  const char* (*utf8)(Object) = find<const char*(Object)>("PyUnicode_AsUTF8");
-  long (*number)(Object) = find<long(Object)>("PyLong_AsLong");
-  void (*release)(Object) = find<void(Object)>("Py_DecRef");
-  void (*clear_error)() = find<void()>("PyErr_Clear");
-
-  template <typename Function>
-  static Function* find(const char* name) {
-    return reinterpret_cast<Function*>(dlsym(RTLD_DEFAULT, name));
+/// What is used of Python's public API, all of which 3.8 has. It is looked up once: dlsym takes the loader's lock,
+/// and a thread that holds that lock may be waiting for the GIL.
+class Api {
+ public:
+  Api() {
+    for (const char* name :
+         {"Py_AddPendingCall",     "Py_DecRef",           "Py_IsInitialized",       "PyCFunction_NewEx",
+          "PyCode_Addr2Line",      "PyErr_Clear",         "PyErr_ExceptionMatches", "PyEval_RestoreThread",
+          "PyEval_SaveThread",     "PyExc_Exception",     "PyGILState_Ensure",      "PyGILState_Release",
+          "PyImport_ImportModule", "PyLong_AsLong",       "PyLong_FromLong",        "PyLong_FromUnsignedLong",
+          "PyObject_CallMethod",   "PyObject_CallObject", "PyObject_GetAttrString", "PyObject_GetItem",
+          "PyObject_Size",         "PySys_GetObject",     "PyUnicode_AsUTF8"})
+      whole_ &= (symbols_[name] = dlsym(RTLD_DEFAULT, name)) != nullptr;
   }
+
+  bool whole() const { return whole_; }
+  template <typename Type>
+  Type* get(std::string_view name) const {
+    return reinterpret_cast<Type*>(symbols_.at(name));
+  }
+
+ private:
+  std::unordered_map<std::string_view, void*> symbols_;
+  bool whole_ = true;
 };
 
-const FrameApi* api = nullptr;
+const Api* api = nullptr;
+
+template <typename Result = Object, typename... Arguments>
+Result python(std::string_view name, Arguments... arguments) {
+  return api->get<Result(Arguments...)>(name)(arguments...);
+}
+
+void clear_error() { python<void>("PyErr_Clear"); }
+
 using Reference = std::unique_ptr<void, void (*)(Object)>;
-Reference own(Object object) { return {object, api->release}; }
+Reference own(Object object) { return {object, api->get<void(Object)>("Py_DecRef")}; }
 
 Reference attribute(const Reference& object, const char* name) {
-  auto value = own(object ? api->attribute(object.get(), name) : nullptr);
-  if (!value) api->clear_error();
+  auto value = own(object ? python("PyObject_GetAttrString", object.get(), name) : nullptr);
+  if (!value) clear_error();
   return value;
 }
 
 std::string text_of(const Reference& object) {
-  const char* text = object ? api->utf8(object.get()) : nullptr;
-  api->clear_error();
+  const char* text = object ? python<const char*>("PyUnicode_AsUTF8", object.get()) : nullptr;
+  clear_error();
   return text != nullptr ? text : "";
 }
 
@@ -73,15 +88,14 @@ int register_exit_hook(void* /*unused*/) {
   } hook{"gpudiag_stop_sampling", stop_sampling, no_arguments, nullptr};
   const auto module = own(python("PyImport_ImportModule", "atexit"));
   const auto function = own(module ? python("PyCFunction_NewEx", &hook, Object{}, Object{}) : nullptr);
-  auto* call = FrameApi::find<Object(Object, const char*, const char*, ...)>("PyObject_CallMethod");
+  auto* call = api->get<Object(Object, const char*, const char*, ...)>("PyObject_CallMethod");
   if (function && own(call(module.get(), "register", "O", function.get()))) {
     allowed_in = getpid();
     return 0;
   }
   // A KeyboardInterrupt that arrived meanwhile is the program's.
-  if (python<int>("PyErr_ExceptionMatches", *static_cast<Object*>(dlsym(RTLD_DEFAULT, "PyExc_Exception"))) == 0)
-    return -1;
-  api->clear_error();
+  if (python<int>("PyErr_ExceptionMatches", *api->get<Object>("PyExc_Exception")) == 0) return -1;
+  clear_error();
   return 0;
 }
 
@@ -100,13 +114,13 @@ std::vector<Stack::Script> frames_of(unsigned long thread, const std::vector<Pyt
   const auto all = own(function != nullptr ? python("PyObject_CallObject", function, Object{}) : nullptr);
   const auto key = own(all ? python("PyLong_FromUnsignedLong", thread) : nullptr);
   auto frame = own(key ? python("PyObject_GetItem", all.get(), key.get()) : nullptr);
-  api->clear_error();
+  clear_error();
   while (frames.size() < PythonStack::max_depth) {
     const auto code = attribute(frame, "f_code");
     const auto line = attribute(frame, "f_lineno");
     if (!code || !line) break;
-    long number = api->number(line.get());
-    api->clear_error();
+    long number = python<long>("PyLong_AsLong", line.get());
+    clear_error();
     const auto same = std::find_if(earlier.begin(), earlier.end(),
                                    [&](const PythonFrame& one) { return one.code == code.get(); });
     if (const int then = !wound_back && same != earlier.end() ? line_at(code, same->offset) : 0; then != 0) {
@@ -124,8 +138,8 @@ std::vector<Stack::Script> frames_of(unsigned long thread, const std::vector<Pyt
 }  // namespace
 
 void offer_python_sampling() {
-  if (dlsym(RTLD_DEFAULT, "Py_AddPendingCall") == nullptr || python<int>("Py_IsInitialized") == 0) return;
-  api = new FrameApi;
+  api = new Api;
+  if (!api->whole() || python<int>("Py_IsInitialized") == 0) return;
   python<int>("Py_AddPendingCall", &register_exit_hook, Object{});
 }
 

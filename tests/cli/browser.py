@@ -15,7 +15,9 @@ class Browser:
         flags += " --disable-component-update --remote-debugging-pipe" + (" --no-sandbox" if os.geteuid() == 0 else "")
         # It reads commands from descriptor 3, and answers on 4.
         command = ["sh", "-c", 'exec "$@" 3<&0 4>&1 > /dev/null 2>&1', "sh", CHROMIUM, *flags.split()]
-        self.process = subprocess.Popen([*command, f"--user-data-dir={profile}"], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        self.process = subprocess.Popen(
+            [*command, f"--user-data-dir={profile}"], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+        )
         self.events, self.unread, self.sent, self.session = [], b"", 0, {}
         target = self.call("Target.createTarget", url="about:blank")
         self.session = self.call("Target.attachToTarget", flatten=True, **target)
@@ -35,7 +37,9 @@ class Browser:
 
     def call(self, method, **parameters):
         self.sent += 1
-        self.process.stdin.write(json.dumps({"id": self.sent, "method": method, "params": parameters, **self.session}).encode() + b"\0")
+        self.process.stdin.write(
+            json.dumps({"id": self.sent, "method": method, "params": parameters, **self.session}).encode() + b"\0"
+        )
         self.process.stdin.flush()
         while (answer := self.receive()).get("id") != self.sent:
             pass
@@ -54,21 +58,29 @@ class Browser:
     def value(self, expression):
         """Its value after the next drawing."""
         drawn = f"new Promise((done) => requestAnimationFrame(() => setTimeout(done))).then(() => {expression})"
-        return self.call("Runtime.evaluate", expression=drawn, returnByValue=True, awaitPromise=True)["result"].get("value")
+        return self.call("Runtime.evaluate", expression=drawn, returnByValue=True, awaitPromise=True)["result"].get(
+            "value"
+        )
 
     def mouse(self, selector, *events):
         element = f"document.querySelector({selector!r})"
         self.value(f"{element}.scrollIntoView({{block: 'center'}})")
         box = self.value(f"{element}.getBoundingClientRect().toJSON()")
         for event in events:
-            self.call("Input.dispatchMouseEvent", x=box["x"] + box["width"] / 2, y=box["y"] + box["height"] / 2, **event)
+            self.call(
+                "Input.dispatchMouseEvent", x=box["x"] + box["width"] / 2, y=box["y"] + box["height"] / 2, **event
+            )
 
     def click(self, selector):
-        self.mouse(selector, *({"type": kind, "button": "left", "clickCount": 1} for kind in ("mousePressed", "mouseReleased")))
+        self.mouse(
+            selector, *({"type": kind, "button": "left", "clickCount": 1} for kind in ("mousePressed", "mouseReleased"))
+        )
 
     def screenshot(self, path):
         clip = {"x": 0, "y": 0, "width": 1200, "height": self.value("document.body.scrollHeight"), "scale": 1}
-        path.write_bytes(base64.b64decode(self.call("Page.captureScreenshot", captureBeyondViewport=True, clip=clip)["data"]))
+        path.write_bytes(
+            base64.b64decode(self.call("Page.captureScreenshot", captureBeyondViewport=True, clip=clip)["data"])
+        )
 
     def close(self):
         self.process.stdin.close()

@@ -40,7 +40,7 @@ class Untraced(Bisect):
         self.assertEqual(report["findings"][0]["evidence"]["exit_status"], 7)
 
     def test_what_is_missing_is_named(self):
-        loader = "echo './app: error while loading shared libraries: libcudart.so.12: cannot open shared object file'; exit 127"
+        loader = "echo 'error while loading shared libraries: libcudart.so.12: cannot open shared object file'; false"
         cases = {
             "libcudart.so.12": ["sh", "-c", loader],
             "nonesuch": [sys.executable, "-c", "import nonesuch"],

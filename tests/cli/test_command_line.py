@@ -108,7 +108,11 @@ class Manual(Case):
     def test_every_command_line_in_the_docs_parses(self):
         pages = [TESTS.parent / "README.md", *(TESTS.parent / "docs").rglob("*.md")]
         subcommands = "|".join(re.findall(r"^  (\w+)  ", self.gpudiag()[0], re.M))
-        lines = {line for page in pages for line in re.findall(rf"gpudiag ((?:{subcommands})\b(?:\\\n|[^`\n#|])*)", page.read_text())}
+        lines = {
+            line
+            for page in pages
+            for line in re.findall(rf"gpudiag ((?:{subcommands})\b(?:\\\n|\|\||[^`\n#|])*)", page.read_text())
+        }
         self.assertGreater(len(lines), 40)
         for line in lines:
             # --help is acted on last, once all else has been read. A second space begins a comment.
@@ -119,4 +123,6 @@ class Manual(Case):
         self.refuses("percentage", "diff", "--max-slowdown", "5", "--help")
 
     def test_bare_help_leads_with_the_five_questions(self):
-        self.assertEqual(re.findall(r"^  (\w+)  ", self.gpudiag()[0], re.M)[:5], ["warmup", "streams", "skew", "usage", "bisect"])
+        self.assertEqual(
+            re.findall(r"^  (\w+)  ", self.gpudiag()[0], re.M)[:5], ["warmup", "streams", "skew", "usage", "bisect"]
+        )

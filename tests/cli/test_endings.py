@@ -1,4 +1,4 @@
-"""The real tracer, on a double of CUPTI, through every way of ending: fifty times, under each sanitizer that was built."""
+"""The real tracer, on a double of CUPTI, through every way of ending: fifty times under each sanitizer."""
 
 import os
 import shutil
@@ -93,7 +93,8 @@ class Endings(Case):
         for program in self.programs():
 
             def run(n):
-                script = f"{' '.join(program)} hang > /dev/null 2>&1 & echo $! > {n}; until ls $GPUDIAG_RECORD_FOLDER/$!-* > /dev/null 2>&1; do sleep 0.1; done"
+                script = f"{' '.join(program)} hang > /dev/null 2>&1 & echo $! > {n}; "
+                script += "until ls $GPUDIAG_RECORD_FOLDER/$!-* > /dev/null 2>&1; do sleep 0.1; done"
                 try:
                     return self.outcome("sh", "-c", script)
                 finally:

@@ -34,7 +34,12 @@ class Page(Case):
         return self.browser.value("document.body.innerText")
 
     def tearDown(self):
-        troubles = ("Runtime.exceptionThrown", "Runtime.consoleAPICalled", "Log.entryAdded", "Page.javascriptDialogOpening")
+        troubles = (
+            "Runtime.exceptionThrown",
+            "Runtime.consoleAPICalled",
+            "Log.entryAdded",
+            "Page.javascriptDialogOpening",
+        )
         self.assertEqual(self.browser.seen(*troubles), [])
         requests = [event["request"]["url"] for event in self.browser.seen("Network.requestWillBeSent")]
         self.assertEqual([url for url in requests if not url.startswith("data:")], [self.page.as_uri()])
@@ -52,7 +57,9 @@ class Page(Case):
         self.assertLess(self.browser.value(SHOWN), step * 0.6)
 
     def test_the_waterfall_in_the_dark(self):
-        self.assertRegex(self.show("warmup", "warmup", RECORDINGS / "start.ptx_jit.gpudiag", scheme="dark"), r"(?s)Start-up.*jit")
+        self.assertRegex(
+            self.show("warmup", "warmup", RECORDINGS / "start.ptx_jit.gpudiag", scheme="dark"), r"(?s)Start-up.*jit"
+        )
         self.assertEqual(self.browser.value("getComputedStyle(document.body).backgroundColor"), "rgb(18, 21, 26)")
 
     def test_skew(self):
@@ -71,7 +78,10 @@ class Page(Case):
 
     @unittest.skipUnless(REPEAT.exists(), "the benchmarks were not built")
     def test_a_million_kernels_stay_under_ten_megabytes(self):
-        subprocess.run([REPEAT, RECORDINGS / "torch_launch_bound.slow.gpudiag", self.folder / "large", "launches=1000000"], check=True)
+        subprocess.run(
+            [REPEAT, RECORDINGS / "torch_launch_bound.slow.gpudiag", self.folder / "large", "launches=1000000"],
+            check=True,
+        )
         self.assertIn("events are merged", self.show("large", "analyze", "large"))
         self.assertLess(self.page.stat().st_size, 10e6)
         self.browser.click(".finding button")

@@ -2,10 +2,12 @@
 
 import gzip
 import json
+import random
 import sqlite3
 
 import traces
 from harness import Case, ids, log, warnings
+from test_skew import Trace
 
 
 class TorchProfiler(Case):
@@ -105,3 +107,31 @@ class Inputs(Case):
         for message, content in cases.items():
             self.refuses(f"cannot read input: .*{message}", "analyze", self.write("input", content).name)
         self.refuses("No such file", "analyze", "missing")
+
+
+class LargeTraces(Case):
+    """A trace of megabytes is cut into stretches, of which the clean ones take a faster way."""
+
+    def text(self, names):
+        trace = Trace()
+        for name in names:
+            trace.launch(0, 9, name)
+        return trace.text()
+
+    def counts(self, report):
+        return {row["name"]: row["count"] for row in report["top_kernels"]}
+
+    def test_a_cut_inside_a_name_loses_nothing(self):
+        name = '}, {"ph": "X", "cat": "kernel"}, {' * 20
+        self.assertEqual(self.counts(self.analyze(self.text([name, "b"] * 4000))), {name: 4000, "b": 4000})
+
+    def test_repairs_and_damage_among_clean_stretches(self):
+        for seed in range(3):
+            names = ["clean"] * 30000
+            place = random.Random(seed).randrange(5000, 25000)
+            names[place] = "DIRTY"
+            report = self.analyze(self.text(names).replace("DIRTY", "a\\q"))
+            self.assertEqual(self.counts(report), {"clean": 29999, "a\\q": 1})
+            self.assertEqual(report["capture"]["repaired"], {"invalid JSON": 1})
+            damaged = self.analyze(self.text(names).replace('"DIRTY"', "]]"))
+            self.assertEqual((damaged["metrics"]["kernels"], damaged["capture"]["complete"]), (place, False))

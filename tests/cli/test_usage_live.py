@@ -32,7 +32,8 @@ pool = multiprocessing.Pool(1) if sys.argv[1] == "workers" else None
 open("gpus", "w").write(sys.argv[2].replace("PID", str(os.getpid())))
 cuda.double_init()
 for step in range(40):
-    open("root/sys/fs/cgroup/cpu.stat", "w").write(f"nr_periods {{step}}\\nnr_throttled {{step}}\\n") if sys.argv[3:] else 0
+    if sys.argv[3:]:
+        open("root/sys/fs/cgroup/cpu.stat", "w").write(f"nr_periods {{step}}\\nnr_throttled {{step}}\\n")
     globals()[sys.argv[1]]()
     cuda.double_launch(30000 if sys.argv[1] == "nothing" else 1000)
     cuda.double_synchronize()

@@ -4,13 +4,16 @@
 It takes the binary out of a tarball in the build folder's `packages`, if there is one for this machine.
 """
 
+import os
 import platform
+import shlex
 import shutil
+import subprocess
 import sys
 import tarfile
 from pathlib import Path
 
-from suite import SOURCES, Suite
+from suite import SOURCES, Suite, first_finding
 
 
 class Alone(Suite):
@@ -27,27 +30,44 @@ class Alone(Suite):
             shutil.copyfile(self.gpudiag, binary)
         binary.chmod(0o755)
         print(f"the binary is from {Path(package or self.gpudiag).name}")
-        self.gpudiag, cache = binary, {"XDG_CACHE_HOME": str(self.scratch / "cache")}
+        self.gpudiag, os.environ["XDG_CACHE_HOME"] = binary, str(self.scratch / "cache")
         if self.wants("pytorch", "torch"):
             report = self.ask(
-                "alone", "run", "--", sys.executable, SOURCES / "programs" / "training.py", "gpu-bound", "0.5", **cache
+                "alone", "run", "--", sys.executable, SOURCES / "programs" / "training.py", "gpu-bound", "0.5"
             )
             self.check(
                 "pytorch",
                 f"{report['metrics']['kernels']} kernels",
                 report["metrics"]["kernels"] and report["capture"]["complete"],
             )
-        for question, table in {
-            "warmup": "probe_stages",
-            "streams": "stream_scaling",
-            "skew": "skew_ways",
-            "usage": "chain",
-        }.items():
-            for name, variables in {question: {}, f"{question}.no-cupti": {"GPUDIAG_CUPTI": "/nowhere"}}.items():
-                if self.wants(name):
-                    report = self.ask(f"alone.{name}", question, **cache, **variables)
-                    errors = [finding for finding in report["findings"] if finding["severity"] == "error"]
-                    self.check(name, report["verdict"][:66], table in report and not errors)
+        self.probes("")
+        self.hide_cupti()
+        report = self.ask("alone.hidden", "run", "--", self.programs / "host_sync", "slow")
+        self.check(
+            "no-cupti",
+            first_finding(report).get("summary", "")[:66],
+            "no CUPTI" in first_finding(report).get("summary", ""),
+        )
+        self.probes("no-cupti.")
+
+    def hide_cupti(self):
+        """From here on gpudiag runs where every libcupti is covered by an empty file."""
+        found = subprocess.run("find /usr /opt -name 'libcupti*.so*' -type f".split(), capture_output=True, text=True)
+        covers = "".join(f"mount --bind /dev/null {shlex.quote(path)} && " for path in found.stdout.splitlines())
+        script = shlex.quote(covers + 'exec "$@"')
+        wrapper = self.scratch / "without-cupti"
+        wrapper.write_text(
+            f'#!/bin/sh\nexec unshare -{"m" if os.geteuid() == 0 else "rm"} sh -c {script} sh {self.gpudiag} "$@"\n'
+        )
+        wrapper.chmod(0o755)
+        self.gpudiag = wrapper
+
+    def probes(self, prefix):
+        tables = {"warmup": "probe_stages", "streams": "stream_scaling", "skew": "skew_ways", "usage": "chain"}
+        for question, table in tables.items():
+            report = self.ask(f"alone.{prefix}{question}", question)
+            errors = [finding for finding in report["findings"] if finding["severity"] == "error"]
+            self.check(prefix + question, report["verdict"][:66], table in report and not errors)
 
 
 if __name__ == "__main__":

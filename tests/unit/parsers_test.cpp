@@ -1,5 +1,4 @@
 #include <gtest/gtest.h>
-#include <rapidjson/document.h>
 #include <rapidjson/stringbuffer.h>
 #include <rapidjson/writer.h>
 
@@ -8,10 +7,12 @@
 #include "gpudiag/import/import.hpp"
 #include "gpudiag/import/json_repair.hpp"
 #include "gpudiag/model/stack.hpp"
+#include "gpudiag/record/block.hpp"
 #include "gpudiag/support/embedded.hpp"
 #include "gpudiag/support/error.hpp"
 #include "gpudiag/support/secrets.hpp"
 #include "gpudiag/support/text.hpp"
+#include "timeline_builder.hpp"
 
 namespace gpudiag {
 namespace {
@@ -117,11 +118,32 @@ TEST(Recording, AnyCutOrDamagedByteIsNoticedAndCostsOnlyItsBlock) {
     damaged[random() % whole.size()] ^= 0x10;
     EXPECT_EQ(count_blocks(damaged), count_blocks(whole) - 1);
     EXPECT_FALSE(import_bytes(damaged).capture.gaps.empty());
-    EXPECT_FALSE(import_bytes(whole.substr(0, second_block + random() % (whole.size() - second_block)))
-                     .capture.gaps.empty());
   }
-  for (auto cut = second_block; cut != std::string::npos; cut = whole.find(wire::sync_marker, cut + 1)) {
+  for (auto cut = second_block; cut != std::string::npos; cut = whole.find(wire::sync_marker, cut + 1))
     EXPECT_FALSE(import_bytes(whole.substr(0, cut)).capture.gaps.empty());
+}
+
+TEST(Recording, ACutAtEveryByteKeepsTheBlocksBeforeIt) {
+  wire::BlockWriter writer(1);
+  writer.fact("cuda_init", "1");
+  std::string whole;
+  std::vector<std::size_t> ends;
+  for (int block = 1; block <= 4; ++block) {
+    writer.add(kernel_at(block * 1ms));
+    ends.push_back((whole += writer.close(block < 4 ? wire::BlockType::records : wire::BlockType::end)).size());
+  }
+  ASSERT_TRUE(diagnosed(import_bytes(whole), Question::all).complete);
+  for (auto cut = ends[0]; cut < whole.size(); ++cut) {
+    const auto report = diagnose(import_bytes(whole.substr(0, cut)), Question::all, {});
+    EXPECT_EQ(metric(report, "kernels"), std::upper_bound(ends.begin(), ends.end(), cut) - ends.begin());
+    EXPECT_NE(find(report, "capture-incomplete"), nullptr);
+  }
+  for (std::size_t at = 0; at < whole.size(); ++at) {
+    auto damaged = whole;
+    damaged[at] ^= 1;
+    const auto report = diagnose(import_bytes(damaged), Question::all, {});
+    EXPECT_EQ(metric(report, "kernels"), 3);
+    EXPECT_NE(find(report, "capture-incomplete"), nullptr);
   }
 }
 

@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "gpudiag/import/import.hpp"
 #include "gpudiag/report/render.hpp"
 #include "gpudiag/rules/diagnose.hpp"

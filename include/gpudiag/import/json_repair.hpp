@@ -10,9 +10,10 @@ class JsonRepair {
  public:
   static constexpr std::size_t max_string_bytes = std::size_t{16} << 20U;
 
-  /// Gives as much as can be decided so far; an empty `chunk` ends the input and gives the rest.
+  /// Gives as much as can be decided so far; an empty `chunk` gives the rest, as if nothing followed.
   /// Throws InputError for a string or word past the limit.
   std::string feed(std::string_view chunk);
+  bool in_string() const { return in_string_; }
   std::size_t repairs() const { return repairs_; }
 
  private:

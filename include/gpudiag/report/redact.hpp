@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <set>
 #include <string>
 #include <vector>
@@ -17,7 +18,8 @@ class Redactor {
 
   /// Notes the user names in the home paths of this text, so that they go wherever else they stand.
   void learn(std::string_view text);
-  std::string operator()(std::string_view text) const;
+  /// The variables in a piece of `advice` are gpudiag's own suggestions, and stay.
+  std::string operator()(std::string_view text, bool advice = false) const;
 
  private:
   void add_name(const std::string& name, const char* stand_in);

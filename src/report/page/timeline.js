@@ -140,7 +140,7 @@ class Timeline {
         if (right === LABELS || (right - left < 1 && right <= drawn)) continue;
         drawn = Math.max(left + 1, right);
         pen.fillStyle = colours[KINDS[row.bars[5 * i + 3]]];
-        pen.fillRect(left, top + 2, Math.max(1, right - left - (right - left > 3 ? 1 : 0)), ROW - 4);
+        pen.fillRect(Math.min(left, LABELS + width - 1), top + 2, Math.max(1, right - left - (right - left > 3 ? 1 : 0)), ROW - 4);
         if (right - left < 40 || row.bars[5 * i + 4] > 1) continue;
         pen.fillStyle = colours.card;
         pen.fillText(this.chart.names[row.bars[5 * i + 2]].slice(0, (right - left - 8) / 6.5), left + 4, top + ROW / 2);

@@ -1,4 +1,6 @@
 // A framework built for a newer CUDA than the driver's finds no GPU, and most then use the CPU without a word.
+#include <map>
+
 #include "gpudiag/rules/rules.hpp"
 #include "gpudiag/support/cuda_errors.hpp"
 #include "gpudiag/support/format.hpp"

@@ -1,4 +1,5 @@
 // Streams that each wait for the one before run one at a time.
+#include <map>
 #include <set>
 
 #include "gpudiag/rules/rules.hpp"

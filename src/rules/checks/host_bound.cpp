@@ -1,5 +1,6 @@
 // The GPU runs dry while the host works, reads or sleeps between its CUDA calls.
 #include <algorithm>
+#include <map>
 
 #include "../idle_causes.hpp"
 #include "gpudiag/rules/rules.hpp"

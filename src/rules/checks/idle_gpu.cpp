@@ -1,5 +1,6 @@
 // A program uses one GPU unless it is written for more.
 #include <algorithm>
+#include <map>
 
 #include "gpudiag/rules/rules.hpp"
 #include "gpudiag/support/format.hpp"

@@ -1,5 +1,6 @@
 // A context takes a tenth of a second or more to make, and the runtime makes each GPU's only when it is first used.
 #include <algorithm>
+#include <map>
 
 #include "gpudiag/rules/rules.hpp"
 #include "gpudiag/support/format.hpp"

@@ -1,5 +1,6 @@
 // A GPU with little to do is not late. It has been given too little.
 #include <algorithm>
+#include <map>
 
 #include "gpudiag/rules/rules.hpp"
 #include "gpudiag/support/format.hpp"

@@ -1,5 +1,6 @@
 // A copy to or from pageable memory goes through a staging buffer: it is slower, and it holds the host.
 #include <algorithm>
+#include <map>
 
 #include "gpudiag/rules/rules.hpp"
 #include "gpudiag/support/format.hpp"

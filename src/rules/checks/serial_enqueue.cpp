@@ -1,4 +1,5 @@
 // One thread enqueues all of one GPU's work before it turns to the next, so the last GPU starts late.
+#include <algorithm>
 #include <set>
 
 #include "gpudiag/replay/simulate.hpp"

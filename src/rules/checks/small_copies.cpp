@@ -1,5 +1,6 @@
 // Each copy costs microseconds whatever its size, so many small ones are far slower than one large one.
 #include <algorithm>
+#include <map>
 
 #include "gpudiag/rules/rules.hpp"
 #include "gpudiag/support/format.hpp"

@@ -1,0 +1,181 @@
+#pragma once
+
+#ifdef __SSE2__
+#define RAPIDJSON_SSE2
+#endif
+#include <rapidjson/reader.h>
+
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <map>
+#include <utility>
+
+#include "gpudiag/support/error.hpp"
+#include "gpudiag/support/format.hpp"
+#include "gpudiag/support/text.hpp"
+#include "torch_events.hpp"
+
+namespace gpudiag::trace_json {
+
+inline constexpr unsigned parser_flags =
+    rapidjson::kParseNumbersAsStringsFlag | rapidjson::kParseTrailingCommasFlag;
+inline constexpr int max_depth = 128;
+/// Until the year 2043. Sums of two such times fit in 64 bits.
+inline constexpr std::int64_t latest_ns = std::int64_t{1} << 61;
+
+inline std::int64_t integer(std::string_view text) {
+  std::int64_t value = 0;
+  std::from_chars(text.data(), text.data() + text.size(), value);
+  return value;
+}
+
+/// Microseconds since 1970 have more digits than a double holds, so the digits are read directly.
+inline std::optional<Time> microseconds(std::string_view text) {
+  std::int64_t whole = 0;
+  const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), whole);
+  if (error != std::errc() || whole > latest_ns / 1000 || whole < -latest_ns / 1000) return std::nullopt;
+  const auto rest = text.substr(static_cast<std::size_t>(stop - text.data()));
+  if (rest.find_first_of("eE") != std::string_view::npos) {
+    const auto value = whole_number(text);
+    return value && std::abs(*value) < 1e-3 * latest_ns ? std::optional(from_seconds(*value / 1e6)) : std::nullopt;
+  }
+  std::int64_t tenths = 0;  // Of a nanosecond, for rounding.
+  for (std::size_t i = 1; i <= 4; ++i)
+    tenths = tenths * 10 + (i < rest.size() && is_digit(rest[i]) ? rest[i] - '0' : 0);
+  return Time(whole * 1000 + (text[0] == '-' ? -1 : 1) * ((tenths + 5) / 10));
+}
+
+/// Follows the parser through the trace: {"traceEvents": [EVENT...], ...}, or just [EVENT...].
+template <typename Events>
+class TraceHandler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, TraceHandler<Events>> {
+ public:
+  explicit TraceHandler(Events& events) : events_(events) {}
+
+  bool found_events() const { return found_events_; }
+  bool is_between_events() const { return depth_ + 1 == event_depth_; }
+
+  bool StartObject() { return enter(); }
+  bool StartArray() {
+    if (depth_ == 0 || (depth_ == 1 && keys_[1] == "traceEvents")) {
+      event_depth_ = depth_ + 2;
+      found_events_ |= depth_ == 1;
+    }
+    return enter();
+  }
+  bool EndObject(rapidjson::SizeType /*members*/) {
+    if (depth_ == event_depth_) {
+      found_events_ |= !event_.phase.empty();
+      events_.add(event_);
+      event_ = {};
+    } else if (in_device()) {
+      events_.add_device(std::exchange(device_, {}));
+    }
+    --depth_;
+    return true;
+  }
+  bool EndArray(rapidjson::SizeType /*elements*/) {
+    if (--depth_ + 2 == event_depth_) event_depth_ = outside_events;
+    return true;
+  }
+  bool Key(const char* text, rapidjson::SizeType length, bool fleeting) {
+    const auto depth = static_cast<std::size_t>(depth_);
+    keys_[depth] = fleeting ? key_copies_[depth].assign(text, length) : std::string_view(text, length);
+    return true;
+  }
+  /// Numbers arrive here too, as text.
+  bool String(const char* text, rapidjson::SizeType length, bool fleeting) {
+    const std::string_view value(text, length);
+    fleeting_ = fleeting;
+    if (depth_ == event_depth_) {
+      read_field(key(event_depth_), value);
+    } else if (depth_ > event_depth_ && key(event_depth_) == "args") {
+      read_argument(key(event_depth_ + 1), value);
+    } else if (in_device()) {
+      device_[std::string(keys_[3])] = value;
+    } else if (depth_ == 2 && keys_[1] == "distributedInfo" && keys_[2] == "rank") {
+      events_.set_rank(static_cast<int>(integer(value)));
+    } else if (depth_ == 1 && keys_[1] == "baseTimeNanoseconds") {
+      events_.set_origin(Time(std::clamp<std::int64_t>(integer(value), 0, latest_ns)));
+    }
+    return true;
+  }
+
+ private:
+  static constexpr int outside_events = 2 * max_depth;
+
+  std::string_view key(int depth) const { return keys_[static_cast<std::size_t>(depth)]; }
+  bool in_device() const { return depth_ == 3 && event_depth_ == outside_events && keys_[1] == "deviceProperties"; }
+
+  bool enter() {
+    if (++depth_ > max_depth)
+      throw InputError(format("its JSON is nested more than {} deep, the limit.", max_depth));
+    keys_[static_cast<std::size_t>(depth_)] = {};
+    return true;
+  }
+
+  std::string_view kept(std::string_view value, std::size_t field) {
+    return fleeting_ ? field_copies_[field].assign(value) : value;
+  }
+
+  void read_field(std::string_view name, std::string_view value) {
+    if (name == "ph")
+      event_.phase = kept(value, 0);
+    else if (name == "cat")
+      event_.category = kept(value, 1);
+    else if (name == "name")
+      event_.name = kept(value, 2);
+    else if (name == "pid")
+      event_.pid = integer(value);
+    else if (name == "tid")
+      event_.thread = kept(value, 3);
+    else if (name == "ts")
+      event_.start = microseconds(value);
+    else if (name == "dur")
+      event_.duration = microseconds(value);
+  }
+
+  void read_argument(std::string_view name, std::string_view value) {
+    const auto count = [&] { return static_cast<std::uint64_t>(integer(value)); };
+    if (name == "correlation")
+      event_.correlation = integer(value);
+    else if (name == "device")
+      event_.device = integer(value);
+    else if (name == "context")
+      event_.context = integer(value);
+    else if (name == "stream")
+      event_.stream = integer(value);
+    else if (name == "grid")
+      event_.blocks = std::max<std::uint64_t>(event_.blocks, 1) * count();
+    else if (name == "block")
+      event_.threads = std::max<std::uint64_t>(event_.threads, 1) * count();
+    else if (name == "registers per thread")
+      event_.registers = static_cast<std::uint32_t>(count());
+    else if (name == "shared memory")
+      event_.shared = static_cast<std::uint32_t>(count());
+    else if (name == "bytes")
+      event_.bytes = count();
+    else if (name == "kind")
+      event_.copy_kind = kept(value, 4);
+    else if (name == "Call stack")
+      event_.call_stack = kept(value, 5);
+    else if (name == "wait_on_stream")
+      event_.record_stream = integer(value);
+    else if (name == "wait_on_cuda_event_record_corr_id")
+      event_.record_correlation = integer(value);
+  }
+
+  Events& events_;
+  TraceEvent event_;
+  std::map<std::string, std::string> device_;
+  std::array<std::string_view, max_depth + 1> keys_;
+  /// Text that is parsed in place outlives its event. Other text is fleeting, and is copied here.
+  bool fleeting_ = false;
+  std::array<std::string, max_depth + 1> key_copies_;
+  std::array<std::string, 6> field_copies_;
+  int depth_ = 0;
+  int event_depth_ = outside_events;
+  bool found_events_ = false;
+};
+
+}  // namespace gpudiag::trace_json

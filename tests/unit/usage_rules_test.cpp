@@ -1,0 +1,53 @@
+#include "timeline_builder.hpp"
+
+namespace gpudiag {
+namespace {
+
+using testing::ElementsAre;
+using testing::IsEmpty;
+
+/// A loop whose thread is in this state through 10 ms of host work a step.
+Report starved_while(char state) {
+  TimelineBuilder run;
+  run.repeat(20, [&] { run.work(10ms).kernel(1, 1ms).sync(); });
+  auto& timeline = run.evidence().timeline;
+  for (const auto& call : timeline.calls) {
+    if (call.kind == CallKind::launch)
+      timeline.gap_samples.push_back({call.start - 5ms, 10ms, 0, none, state, false});
+  }
+  return run.report();
+}
+
+TEST(HostBound, TellsDiskFromCpuAndSleep) {
+  for (const auto& [state, cause] : {std::pair('D', "disk"), {'R', "cpu"}, {'S', "sleep"}}) {
+    const auto report = starved_while(state);
+    ASSERT_NE(find(report, "host-bound"), nullptr);
+    EXPECT_EQ(text_in(find(report, "host-bound")->evidence, "cause"), cause);
+  }
+}
+
+/// A job that holds a GPU, watched for two seconds.
+Report watched(double load, char state, double cores) {
+  Evidence evidence;
+  evidence.observations = {{}, {}, true, {7}, {7}, {}};
+  for (Time time = 0s; time < 2s; time += 100ms) {
+    evidence.timeline.samples.push_back({time, 7, scaled(time, cores), 0, 0, 0, state, 1});
+    evidence.observations.readings.push_back({time, 0, "", "", load, {}, 0, true, {{0, 7, "", 0, true, {}}}});
+  }
+  return diagnosed(evidence, Question::usage);
+}
+
+TEST(HostBound, FiresOnARunningJobThatWaitsForItsDisk) {
+  const auto report = watched(0.1, 'D', 0.05);
+  ASSERT_THAT(warnings(report), ElementsAre("host-bound"));
+  EXPECT_EQ(text_in(report.findings[0].evidence, "cause"), "disk");
+}
+
+TEST(HostBound, DoesNotWarnOfAQuietServerOrABusyGpu) {
+  EXPECT_THAT(warnings(watched(0.1, 'S', 0.05)), IsEmpty());
+  EXPECT_THAT(warnings(watched(0.95, 'D', 1)), IsEmpty());
+}
+
+}  // namespace
+
+}  // namespace gpudiag
