@@ -60,6 +60,7 @@ class Bisector {
 
   Evidence run() {
     if (left_ > 1) RepeatedInput::refuse_a_pipe();
+    if (result_.foreign) runner_.check_nsys();
     tell(format("running the command at most {}, with its output hidden",
                 counted(static_cast<std::size_t>(left_), "time")));
     const auto plain = note("none", runner_.untraced(false));
@@ -90,8 +91,7 @@ class Bisector {
   /// None means untraced.
   Runner::Outcome attempt(std::optional<unsigned> layers) {
     if (!layers) return note("none", runner_.untraced(false));
-    if (result_.foreign)
-      return note(join(nsys_flags(*layers), " "), runner_.under_nsys(nsys_flags(*layers), false));
+    if (result_.foreign) return note(join(nsys_flags(*layers), " "), runner_.under_nsys(nsys_flags(*layers)));
     return note(names_of(*layers), runner_.traced(*layers, false));
   }
 

@@ -11,6 +11,7 @@
 #include "gpudiag/record/child.hpp"
 #include "gpudiag/support/error.hpp"
 #include "gpudiag/support/secrets.hpp"
+#include "gpudiag/support/text.hpp"
 
 namespace gpudiag {
 namespace {
@@ -80,14 +81,26 @@ Runner::Outcome Runner::traced(unsigned layers, bool follow, bool blocking_launc
   return outcome;
 }
 
-Runner::Outcome Runner::under_nsys(const std::vector<std::string>& flags, bool follow) {
+void Runner::check_nsys() {
+  const auto trial = run_plain({nsys_, "profile", "--trace=none", "--sample=none",
+                                "--output=" + (scratch_.path() / "trial").string(), "true"},
+                               false);
+  if (trial.run.failed())
+    throw InputError("--profiler: " + nsys_ +
+                     " fails even on the command `true`, so it can show nothing of yours. " +
+                     trial.failure.first_error);
+}
+
+Runner::Outcome Runner::under_nsys(const std::vector<std::string>& flags) {
   const TemporaryFolder folder;
   std::vector<std::string> arguments{nsys_, "profile", "--export=sqlite",
                                      "--output=" + (folder.path() / "report").string()};
   arguments.insert(arguments.end(), flags.begin(), flags.end());
   arguments.insert(arguments.end(), options_.command.begin(), options_.command.end());
-  auto outcome = run_plain(arguments, follow);
+  auto outcome = run_plain(arguments, false);
   outcome.failure.process.arguments = mask_secrets(options_.command);
+  // With no error line, the last one is nsys's own, which names its report.
+  if (contains(outcome.failure.first_error, folder.path().string())) outcome.failure.first_error.clear();
   if (outcome.run.failed()) return outcome;
   try {
     const auto operations = import_files({folder.path() / "report.sqlite"}).timeline.operations;

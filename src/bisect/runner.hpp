@@ -25,7 +25,9 @@ class Runner {
   /// With `follow`, the failure is that of the deepest process.
   Outcome untraced(bool follow);
   Outcome traced(unsigned layers, bool follow, bool blocking_launches = false);
-  Outcome under_nsys(const std::vector<std::string>& flags, bool follow);
+  /// Throws InputError if it is itself broken, which would look like its breaking the command.
+  void check_nsys();
+  Outcome under_nsys(const std::vector<std::string>& flags);
   /// In the report of the last run under nsys that passed.
   std::optional<std::size_t> nsys_kernels() const { return nsys_kernels_; }
 

@@ -23,7 +23,8 @@ int number_in_status(int thread, const char* key) {
 
 /// A launcher ends the other workers after one has failed, and a pipe ends its writer.
 bool was_ended_by_another(const CommandRun& run) {
-  return run.signal == SIGTERM || run.signal == SIGPIPE || run.signal == SIGHUP;
+  const int signal = run.signal.value_or(0);
+  return signal == SIGTERM || signal == SIGPIPE || signal == SIGHUP;
 }
 
 }  // namespace

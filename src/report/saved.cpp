@@ -1,5 +1,6 @@
 // Reads a JSON report back, so that it can be shown in any format.
 #include <algorithm>
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "gpudiag/report/render.hpp"
@@ -82,7 +83,7 @@ std::string cell_of(const std::string& key, const Value& value) {
   if (ends_with(key, "_s")) return duration_text(time_of(number));
   if (ends_with(key, "bytes")) return bytes_text(number);
   if (key == "share" || key == "busy" || key == "overlap" || key == "gpu_load") return percent_text(number);
-  return std::holds_alternative<double>(value.held) ? format("{:.2f}", number) : format("{:.0f}", number);
+  return number != std::floor(number) ? format("{:.2f}", number) : format("{:.0f}", number);
 }
 
 Table table_of(const std::string& key, const Json& rows) {
@@ -125,7 +126,7 @@ void read_source(const Json& source, Report& report) {
 }
 
 Report report_of(const Json& json) {
-  if (json.at("schema_version") > schema_version)
+  if (json.at("schema_version").get<int>() > schema_version)
     throw InputError("it is a report from a newer gpudiag. Upgrade gpudiag to read it.");
   Report report;
   report.tool_version = json.at("tool_version");

@@ -21,8 +21,11 @@ constexpr Time quiet = 500us;
 
 }  // namespace
 
-const Stack* GapSampler::python_stack(const Callers::Thread& thread) {
-  auto frames = python_stack_of(thread.handle, python_->glimpse(thread.python_state));
+const Stack* GapSampler::python_stack(const Callers::Thread& thread, unsigned activity) {
+  const auto glimpse = python_->glimpse(thread.python_state);
+  auto frames = python_stack_of(thread.handle, glimpse);
+  if (glimpse.empty() && callers_.activity() != activity)
+    return nullptr;  // The gap ended during the wait for the GIL.
   std::uint64_t hash = 1;
   for (const auto& frame : frames)
     hash = mix(mix(hash, std::hash<std::string>{}(frame.file + frame.function)), static_cast<unsigned>(frame.line));
@@ -60,15 +63,14 @@ void GapSampler::run_until(const std::atomic<bool>& finished) {
     const char state = thread_state(thread.id);
     auto* addresses = addresses_of(thread.id);
     const auto address = addresses != nullptr ? addresses->latest() : std::nullopt;
-    const Stack* stack = python_ != nullptr        ? python_stack(thread)
+    const Stack* stack = python_ != nullptr        ? python_stack(thread, before)
                          : address && state == 'R' ? native_stack(*address)
                                                    : nullptr;
     // The wait for the GIL belongs to this sample, not to the next.
     const Time waited = in_the_gap() ? monotonic_now() - now : 0ns;
     last += waited;
     const std::lock_guard lock(mutex_);
-    samples_.emplace_back(wire::GapSample{now.count(), (since + waited).count(), thread.id, state, 0},
-                          in_the_gap() ? stack : nullptr);
+    samples_.emplace_back(wire::GapSample{now.count(), (since + waited).count(), thread.id, state, 0}, stack);
   }
   addresses_.clear();
 }

@@ -23,7 +23,7 @@ class GapSampler {
   void drain(Sink& sink);
 
  private:
-  const Stack* python_stack(const Callers::Thread& thread);
+  const Stack* python_stack(const Callers::Thread& thread, unsigned activity);
   const Stack* native_stack(std::uintptr_t address);
   RunningAddress* addresses_of(int thread);
 

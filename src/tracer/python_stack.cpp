@@ -76,13 +76,13 @@ std::optional<PythonStack> PythonStack::find() {
 }
 
 template <typename Load>
-std::size_t PythonStack::walk(const void* thread, Frames& frames, std::size_t most, Load load) const {
+std::size_t PythonStack::walk(const void* thread, Frames& frames, Load load) const {
   using Address = std::uintptr_t;
   const auto& at = *layout_;
   Address frame = load(reinterpret_cast<Address>(thread), at.thread_frame, Address{});
   if (frame != 0 && at.c_frame_frame >= 0) frame = load(frame, at.c_frame_frame, Address{});
   std::size_t depth = 0;
-  for (std::size_t visited = 0; frame != 0 && depth < most && visited < 2 * most;
+  for (std::size_t visited = 0; frame != 0 && depth < max_depth && visited < 2 * max_depth;
        frame = load(frame, at.frame_previous, Address{}), ++visited) {
     if (at.frame_owner >= 0 && load(frame, at.frame_owner, char{}) >= first_internal_owner) continue;
     // From 3.14 the low bits of this pointer are flags.
@@ -98,23 +98,20 @@ std::size_t PythonStack::walk(const void* thread, Frames& frames, std::size_t mo
 
 std::size_t PythonStack::capture(Frames& frames) const {
   const void* thread = initialized_() != 0 ? this_thread_() : nullptr;
-  return thread == nullptr ? 0
-                           : walk(thread, frames, frames.size(), [](std::uintptr_t object, int offset, auto value) {
-                               return field<decltype(value)>(reinterpret_cast<const void*>(object), offset);
-                             });
+  return thread == nullptr ? 0 : walk(thread, frames, [](std::uintptr_t object, int offset, auto value) {
+    return field<decltype(value)>(reinterpret_cast<const void*>(object), offset);
+  });
 }
 
 std::vector<PythonFrame> PythonStack::glimpse(const void* thread) const {
-  constexpr std::size_t innermost = 8;
   // Through the kernel, where a pointer that has gone stale gives an error and not a crash.
   const Descriptor memory(thread != nullptr ? open("/proc/self/mem", O_RDONLY | O_CLOEXEC) : -1);
   Frames frames;
-  const auto depth =
-      !memory ? 0 : walk(thread, frames, innermost, [&](std::uintptr_t object, int offset, auto value) {
-        return pread(memory.get(), &value, sizeof value, static_cast<off_t>(object + offset)) == sizeof value
-                   ? value
-                   : decltype(value){};
-      });
+  const auto depth = !memory ? 0 : walk(thread, frames, [&](std::uintptr_t object, int offset, auto value) {
+    return pread(memory.get(), &value, sizeof value, static_cast<off_t>(object + offset)) == sizeof value
+               ? value
+               : decltype(value){};
+  });
   return {frames.data(), frames.data() + depth};
 }
 

@@ -42,7 +42,7 @@ class PythonStack {
  private:
   /// `load(object, offset, value)` reads a field, or gives 0.
   template <typename Load>
-  std::size_t walk(const void* thread, Frames& frames, std::size_t most, Load load) const;
+  std::size_t walk(const void* thread, Frames& frames, Load load) const;
   std::string utf8(const void* text) const;
 
   const Layout* layout_ = nullptr;

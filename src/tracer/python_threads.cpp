@@ -107,29 +107,44 @@ int line_at(const Reference& code, int offset) {
   return inside ? std::max(0, python<int>("PyCode_Addr2Line", code.get(), offset)) : 0;
 }
 
-std::vector<Stack::Script> frames_of(unsigned long thread, const std::vector<PythonFrame>& earlier) {
+/// The code that samples have met, kept alive so that its address stays its own. The GIL guards it.
+std::unordered_map<const void*, Reference>& known_code() {
+  static auto* const known = new std::unordered_map<const void*, Reference>;
+  return *known;
+}
+
+Stack::Script script_of(const Reference& code, long line) {
+  return {text_of(attribute(code, "co_name")), text_of(attribute(code, "co_filename")),
+          static_cast<int>(std::max(0L, line))};
+}
+
+std::vector<Stack::Script> frames_at(const std::vector<PythonFrame>& glimpse) {
   std::vector<Stack::Script> frames;
-  bool wound_back = false;
+  for (const auto& frame : glimpse) {
+    const auto code = known_code().find(frame.code);
+    if (const int line = code != known_code().end() ? line_at(code->second, frame.offset) : 0)
+      frames.push_back(script_of(code->second, line));
+  }
+  return frames;
+}
+
+std::vector<Stack::Script> frames_now(unsigned long thread) {
+  constexpr std::size_t most_known = 4096;
+  std::vector<Stack::Script> frames;
   Object function = python("PySys_GetObject", "_current_frames");
   const auto all = own(function != nullptr ? python("PyObject_CallObject", function, Object{}) : nullptr);
   const auto key = own(all ? python("PyLong_FromUnsignedLong", thread) : nullptr);
   auto frame = own(key ? python("PyObject_GetItem", all.get(), key.get()) : nullptr);
   clear_error();
   while (frames.size() < PythonStack::max_depth) {
-    const auto code = attribute(frame, "f_code");
+    auto code = attribute(frame, "f_code");
     const auto line = attribute(frame, "f_lineno");
     if (!code || !line) break;
-    long number = python<long>("PyLong_AsLong", line.get());
+    const long number = python<long>("PyLong_AsLong", line.get());
     clear_error();
-    const auto same = std::find_if(earlier.begin(), earlier.end(),
-                                   [&](const PythonFrame& one) { return one.code == code.get(); });
-    if (const int then = !wound_back && same != earlier.end() ? line_at(code, same->offset) : 0; then != 0) {
-      frames.clear();
-      number = then;
-      wound_back = true;
-    }
-    frames.push_back({text_of(attribute(code, "co_name")), text_of(attribute(code, "co_filename")),
-                      static_cast<int>(std::max(0L, number))});
+    frames.push_back(script_of(code, number));
+    if (const void* address = code.get(); known_code().size() < most_known)
+      known_code().try_emplace(address, std::move(code));
     frame = attribute(frame, "f_back");
   }
   return frames;
@@ -143,7 +158,7 @@ void offer_python_sampling() {
   python<int>("Py_AddPendingCall", &register_exit_hook, Object{});
 }
 
-std::vector<Stack::Script> python_stack_of(unsigned long thread, const std::vector<PythonFrame>& earlier) {
+std::vector<Stack::Script> python_stack_of(unsigned long thread, const std::vector<PythonFrame>& glimpse) {
   struct Gil {
     std::optional<int> state;
     Gil() {
@@ -155,7 +170,9 @@ std::vector<Stack::Script> python_stack_of(unsigned long thread, const std::vect
       sampling = false;
     }
   } const gil;
-  return gil.state ? frames_of(thread, earlier) : std::vector<Stack::Script>();
+  if (!gil.state) return {};
+  auto now = frames_now(thread);
+  return glimpse.empty() ? now : frames_at(glimpse);
 }
 
 }  // namespace gpudiag::tracer

@@ -13,8 +13,9 @@ void offer_python_sampling();
 /// The frames of another thread, innermost first, through Python's public API; none if they cannot be had.
 /// It waits for the GIL, so only a thread of the tracer's own may call it.
 ///
-/// That wait tends to end on the next line that lets the GIL go, which is not where the time went. So the stack is
-/// wound back to the innermost frame of an `earlier` glimpse that still runs.
-std::vector<Stack::Script> python_stack_of(unsigned long thread, const std::vector<PythonFrame>& earlier);
+/// That wait tends to end on the next line that lets the GIL go, which is not where the time went. So the lines are
+/// those of a `glimpse` from before it, if there is one, less any frames whose code Python has not yet shown to a
+/// sample.
+std::vector<Stack::Script> python_stack_of(unsigned long thread, const std::vector<PythonFrame>& glimpse);
 
 }  // namespace gpudiag::tracer

@@ -115,6 +115,9 @@ class Traced(Bisect):
         verdict = self.bisect(PROGRAM, "3", "_exit", status=0, options=self.nsys())["verdict"]
         self.assertRegex(verdict, "Nsight Systems. It kept 0 kernels, and gpudiag's own tracer 3: a process ended")
 
+    def test_an_nsys_that_is_itself_broken_is_refused(self):
+        self.refuses("fails even on", "bisect", *self.nsys("trace"), "--", "true")
+
     def test_the_layer_of_nsys_that_breaks_it(self):
         finding = self.bisect("true", options=self.nsys("osrt"))["findings"][0]
         self.assertEqual(finding["evidence"]["layer"], "osrt")

@@ -115,12 +115,12 @@ class Manual(Case):
         }
         self.assertGreater(len(lines), 40)
         for line in lines:
-            # --help is acted on last, once all else has been read. A second space begins a comment.
+            # Nothing runs, since one more option is refused; and it must be the only one. Two spaces begin a comment.
             words = shlex.split(re.sub(r" *\\\n *", " ", line).split("  ")[0].replace(" N", " 1"))
             options = words[: words.index("--")] if "--" in words else words
-            self.assertIn("Usage", self.gpudiag(*options, "--help")[0], line)
-        self.refuses("--nonsense", "run", "--nonsense", "--help")
-        self.refuses("percentage", "diff", "--max-slowdown", "5", "--help")
+            self.refuses("argument was not expected: --one-more\n", *options, "--one-more")
+        self.refuses("arguments were not expected", "run", "--nonsense", "--one-more")
+        self.refuses("percentage", "diff", "--max-slowdown", "5", "--one-more")
 
     def test_bare_help_leads_with_the_five_questions(self):
         self.assertEqual(

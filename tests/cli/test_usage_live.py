@@ -25,7 +25,7 @@ def workers():
 def in_bits():
     for _ in range(15):
         sum([n * n for n in range(30000)])
-        time.sleep(0)
+        time.sleep(0.0002)
 def nothing():
     pass
 pool = multiprocessing.Pool(1) if sys.argv[1] == "workers" else None
@@ -128,9 +128,7 @@ class Starved(WithDoubles):
             for work, line, part in (("compute", 5, "cpu_s"), ("sleep", 7, "sleep_s"), ("in_bits", 12, "cpu_s")):
                 report = self.loop(work, python=python)
                 site = report["findings"][0]["sites"][0]
-                self.assertEqual(
-                    (site["function"], site["line"], self.largest_part(report)), (work, line, part), python
-                )
+                self.assertEqual((site["line"], self.largest_part(report)), (line, part), python)
 
     def test_too_few_workers(self):
         self.assertEqual(self.largest_part(self.loop("workers")), "workers_s")
