@@ -8,10 +8,10 @@
 
 #include "gpudiag/bisect/error_lines.hpp"
 #include "gpudiag/import/import.hpp"
-#include "gpudiag/record/child.hpp"
 #include "gpudiag/support/error.hpp"
 #include "gpudiag/support/secrets.hpp"
 #include "gpudiag/support/text.hpp"
+#include "gpudiag/system/child.hpp"
 
 namespace gpudiag {
 namespace {

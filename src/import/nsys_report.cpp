@@ -3,11 +3,11 @@
 #include <unistd.h>
 
 #include "gpudiag/import/nsys.hpp"
-#include "gpudiag/record/child.hpp"
 #include "gpudiag/support/error.hpp"
 #include "gpudiag/support/format.hpp"
 #include "gpudiag/support/log.hpp"
 #include "gpudiag/support/text.hpp"
+#include "gpudiag/system/child.hpp"
 
 namespace gpudiag {
 std::vector<std::string> find_nsys() {

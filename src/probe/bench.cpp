@@ -5,7 +5,7 @@
 #include <cmath>
 #include <functional>
 
-#include "gpudiag/record/identity.hpp"
+#include "gpudiag/support/clock.hpp"
 #include "gpudiag/support/embedded.hpp"
 #include "gpudiag/support/error.hpp"
 #include "gpudiag/support/format.hpp"

@@ -3,7 +3,7 @@
 #include <cstring>
 #include <utility>
 
-#include "gpudiag/record/identity.hpp"
+#include "gpudiag/support/clock.hpp"
 
 namespace gpudiag {
 namespace {

@@ -4,7 +4,7 @@
 #include <thread>
 
 #include "gpudiag/probe/probe.hpp"
-#include "gpudiag/record/identity.hpp"
+#include "gpudiag/support/clock.hpp"
 #include "gpudiag/support/cuda_errors.hpp"
 #include "gpudiag/support/format.hpp"
 #include "gpudiag/support/statistics.hpp"

@@ -6,7 +6,7 @@
 #include <numeric>
 #include <set>
 
-#include "gpudiag/record/identity.hpp"
+#include "gpudiag/support/clock.hpp"
 #include "gpudiag/support/statistics.hpp"
 
 namespace gpudiag {

@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "gpudiag/probe/probe.hpp"
-#include "gpudiag/record/identity.hpp"
+#include "gpudiag/support/clock.hpp"
 #include "gpudiag/support/error.hpp"
 #include "gpudiag/support/format.hpp"
 #include "gpudiag/system/isolated.hpp"

@@ -5,7 +5,7 @@
 #include <functional>
 
 #include "gpudiag/probe/bench.hpp"
-#include "gpudiag/record/identity.hpp"
+#include "gpudiag/support/clock.hpp"
 #include "gpudiag/support/embedded.hpp"
 #include "gpudiag/support/statistics.hpp"
 

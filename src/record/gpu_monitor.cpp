@@ -11,7 +11,7 @@
 #include <thread>
 
 #include "gpudiag/record/block.hpp"
-#include "gpudiag/record/identity.hpp"
+#include "gpudiag/support/clock.hpp"
 #include "gpudiag/system/jetson.hpp"
 #include "gpudiag/system/nvml.hpp"
 

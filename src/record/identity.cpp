@@ -5,22 +5,12 @@
 
 #include <ctime>
 
+#include "gpudiag/support/clock.hpp"
 #include "gpudiag/support/files.hpp"
 #include "gpudiag/support/text.hpp"
 #include "gpudiag/system/procfs.hpp"
 
 namespace gpudiag {
-namespace {
-
-Time clock_now(clockid_t clock) {
-  timespec now{};
-  clock_gettime(clock, &now);
-  return std::chrono::seconds(now.tv_sec) + Time(now.tv_nsec);
-}
-
-}  // namespace
-
-Time monotonic_now() { return clock_now(CLOCK_MONOTONIC); }
 
 std::string host_name() {
   utsname system{};

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "gpudiag/record/identity.hpp"
+#include "gpudiag/support/clock.hpp"
 #include "gpudiag/support/text.hpp"
 #include "gpudiag/system/process_files.hpp"
 

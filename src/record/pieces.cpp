@@ -4,10 +4,12 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <map>
 #include <thread>
 
 #include "gpudiag/record/block.hpp"
 #include "gpudiag/record/identity.hpp"
+#include "gpudiag/support/clock.hpp"
 #include "gpudiag/system/procfs.hpp"
 
 namespace gpudiag {
@@ -19,9 +21,11 @@ int pid_of(const fs::path& piece) { return std::atoi(piece.filename().c_str()); 
 bool still_being_written(const fs::path& piece) {
   const auto process = process_status(pid_of(piece));
   if (!process || process->state == 'Z') return false;
-  // After an exec the pid lives on, without its tracer.
+  // After an exec the pid lives on, without its tracer. A piece that has just been begun has no thread yet either.
+  std::error_code ignored;
+  const bool is_new = fs::file_time_type::clock::now() - fs::last_write_time(piece, ignored) < 500ms;
   const auto threads = numbered_entries("/proc/" + std::to_string(process->pid) + "/task");
-  if (threads.size() == 1) return false;
+  if (threads.size() == 1 && !is_new) return false;
   constexpr off_t longest_end_block = 512;
   const Descriptor file(open(piece.c_str(), O_RDONLY | O_CLOEXEC));
   std::string tail(longest_end_block, '\0');

@@ -2,15 +2,19 @@
 
 #include <unistd.h>
 
-#include "gpudiag/record/child.hpp"
+#include <algorithm>
+#include <thread>
+
 #include "gpudiag/record/identity.hpp"
 #include "gpudiag/record/symbols.hpp"
 #include "gpudiag/record/tracer_library.hpp"
+#include "gpudiag/support/clock.hpp"
 #include "gpudiag/support/error.hpp"
 #include "gpudiag/support/format.hpp"
 #include "gpudiag/support/log.hpp"
 #include "gpudiag/support/secrets.hpp"
 #include "gpudiag/support/text.hpp"
+#include "gpudiag/system/child.hpp"
 #include "gpudiag/system/machine.hpp"
 #include "observer.hpp"
 #include "pieces.hpp"
@@ -41,10 +45,7 @@ class Recorder {
     if (ending != nullptr) *ending = run;
 
     recording_ += observer_.take_readings(true);
-    // A child that outlives the command gets a moment to end, and is then asked to finish its piece.
-    if (run.exit_status || run.signal) {
-      for (const int pid : pieces_.wait()) writer_.fact("still_running", std::to_string(pid));
-    }
+    if (run.exit_status || run.signal) wait_for_children();
     stop_tracers();
     recording_ += writer_.close();
     const auto first_piece = recording_.size();
@@ -98,6 +99,20 @@ class Recorder {
     if (!full_) return;
     writer_.fact("size_limit", "1");
     pieces_.stop();
+  }
+
+  /// A child that outlives the command gets a moment to start CUDA, if nothing else has, and a moment to end.
+  void wait_for_children() {
+    for (const Time limit = monotonic_now() + 2s; pieces_.bytes() == 0; std::this_thread::sleep_for(10ms)) {
+      const auto left = tree_.descendants();
+      const auto alive =
+          std::find_if(left.begin(), left.end(), [](const ProcessStatus& one) { return one.state != 'Z'; });
+      if (alive == left.end()) break;
+      if (monotonic_now() < limit) continue;
+      writer_.fact("left_running", std::to_string(alive->pid));
+      break;
+    }
+    for (const int pid : pieces_.wait()) writer_.fact("still_running", std::to_string(pid));
   }
 
   void stop_tracers() const {

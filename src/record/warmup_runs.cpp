@@ -5,14 +5,15 @@
 
 #include <algorithm>
 #include <functional>
+#include <map>
 #include <set>
 
-#include "gpudiag/record/child.hpp"
 #include "gpudiag/record/reader.hpp"
 #include "gpudiag/record/repeated_input.hpp"
 #include "gpudiag/support/error.hpp"
 #include "gpudiag/support/format.hpp"
 #include "gpudiag/support/log.hpp"
+#include "gpudiag/system/child.hpp"
 #include "gpudiag/system/jit_cache.hpp"
 #include "gpudiag/system/machine.hpp"
 #include "gpudiag/system/page_cache.hpp"

@@ -63,6 +63,11 @@ void report_launcher(const WriterState& writer, Assembler& assembler) {
   if (writer.has("disk_full"))
     assembler.note_gap("The disk filled up, so the recording may stop early.",
                        "Set TMPDIR to a folder with room, or lower --max-size.");
+  if (writer.has("left_running")) {
+    assembler.note_gap(format("Process {} was still running when the command ended, and had not started CUDA yet.",
+                              writer.fact("left_running")),
+                       "Have the command wait for its children.");
+  }
   constexpr unsigned needed = layer::kernels | layer::calls;
   if ((static_cast<unsigned>(writer.number("layers").value_or(needed)) & needed) != needed)
     assembler.note_gap("Kernels or calls were not traced.", "Name both kernels and calls in --trace.");

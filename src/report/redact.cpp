@@ -141,7 +141,7 @@ Redactor::Redactor(const std::set<std::string>& hosts) {
     if (user != nullptr) homes_.emplace_back(user->pw_dir);
   }
   for (const char* variable : {"USER", "LOGNAME", "SUDO_USER"}) add_name(environment(variable), "USER");
-  constexpr std::size_t shortest_secret = 6;
+  constexpr std::size_t shortest_secret = 8;
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const auto name = split(*entry, '=')[0];
     const auto value = after(*entry, "=").value_or("");
@@ -153,7 +153,7 @@ Redactor::Redactor(const std::set<std::string>& hosts) {
 void Redactor::add_name(const std::string& name, const char* stand_in) {
   // These name nobody, and stand in a report's own sentences.
   for (const char* common : {"root", "user", "nvidia", "ubuntu", "debian", "jetson", "orin", "localhost", "gpu",
-                             "cuda", "host", "python", "run", "gpudiag"}) {
+                             "cuda", "host", "python", "run", "gpudiag", "dev", "cpu", "app", "test", "admin"}) {
     if (lower_case(name) == common) return;
   }
   if (name.size() >= 3 && !whole_number(name)) names_.emplace(name, stand_in);

@@ -6,7 +6,6 @@
 #include "gpudiag/support/format.hpp"
 #include "gpudiag/support/statistics.hpp"
 #include "gpudiag/support/text.hpp"
-#include "summary.hpp"
 
 namespace gpudiag {
 namespace {

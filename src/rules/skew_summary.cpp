@@ -33,6 +33,19 @@ std::string skew_verdict(const Analysis& analysis) {
                 duration_text(loop->skew->end), duration_text(loop->skew->worst_end));
 }
 
+Table skew_table(const Analysis& analysis) {
+  Table table{"step_skew", {"skew of the GPUs'", "median", "worst"}, {}, {}};
+  const auto* loop = analysis.main_loop();
+  if (loop == nullptr || !loop->skew) return table;
+  const auto& skew = *loop->skew;
+  for (const auto& [edge, usual, worst] :
+       {std::tuple("start", skew.start, skew.worst_start), std::tuple("end", skew.end, skew.worst_end)}) {
+    table.rows.push_back({{"edge", edge}, {"median_s", usual}, {"worst_s", worst}});
+    table.cells.push_back({edge, duration_text(usual), duration_text(worst)});
+  }
+  return table;
+}
+
 Table ranks_table(const Analysis& analysis) {
   std::map<std::size_t, Arrivals::Rank> arrived;
   for (const auto& rank : analysis.arrivals ? analysis.arrivals->ranks : std::vector<Arrivals::Rank>())

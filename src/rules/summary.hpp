@@ -6,8 +6,6 @@ namespace gpudiag {
 
 // The parts of a report that are not findings.
 
-/// The busiest GPU first.
-std::vector<DeviceUse> uses_in(const Phase& phase, const Timeline& timeline);
 Fields metrics_of(const Analysis& analysis);
 std::vector<Table> tables_of(const Analysis& analysis, Question question);
 Table gpu_use_table(const Analysis& analysis);
@@ -20,6 +18,7 @@ std::string skew_probe_verdict(const Evidence& evidence);
 Time probed_skew(const SkewProbe& probe);
 /// For a report without a warning about skew.
 std::string skew_verdict(const Analysis& analysis);
+Table skew_table(const Analysis& analysis);
 Table ranks_table(const Analysis& analysis);
 /// The ranks that are missing, or that could not be matched.
 void add_rank_notes(const Analysis& analysis, std::vector<std::string>& notes);

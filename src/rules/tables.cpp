@@ -58,7 +58,7 @@ void add_probe(const StreamsProbe& probe, std::vector<Table>& tables) {
 std::vector<Table> tables_of(const Analysis& analysis, Question question) {
   const auto& evidence = analysis.evidence;
   const WorkTotals totals(evidence);
-  std::vector<Table> tables{ranks_table(analysis), totals.top_kernels(), totals.copies(),
+  std::vector<Table> tables{skew_table(analysis), ranks_table(analysis), totals.top_kernels(), totals.copies(),
                             trtexec_runs(evidence.logs)};
   tables.back().shown = tables.back().cells.size();
   if (question == Question::usage) tables.insert(tables.begin(), gpu_use_table(analysis));

@@ -3,11 +3,12 @@
 #include <fcntl.h>
 
 #include <algorithm>
+#include <map>
 
-#include "gpudiag/record/child.hpp"
 #include "gpudiag/support/error.hpp"
 #include "gpudiag/support/files.hpp"
 #include "gpudiag/support/text.hpp"
+#include "gpudiag/system/child.hpp"
 
 namespace gpudiag {
 namespace {

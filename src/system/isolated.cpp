@@ -11,7 +11,7 @@
 #include <cstring>
 #include <functional>
 
-#include "gpudiag/record/identity.hpp"
+#include "gpudiag/support/clock.hpp"
 #include "gpudiag/support/error.hpp"
 #include "gpudiag/support/files.hpp"
 #include "gpudiag/support/format.hpp"

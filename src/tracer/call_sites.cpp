@@ -6,7 +6,7 @@
 #include <unordered_set>
 #include <utility>
 
-#include "gpudiag/record/identity.hpp"
+#include "gpudiag/support/clock.hpp"
 
 namespace gpudiag::tracer {
 namespace {

@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "gpudiag/record/identity.hpp"
+#include "gpudiag/support/clock.hpp"
 
 namespace gpudiag::tracer {
 namespace {

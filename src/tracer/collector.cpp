@@ -5,8 +5,8 @@
 
 #include "activity.hpp"
 #include "activity_layout.hpp"
-#include "gpudiag/record/identity.hpp"
 #include "gpudiag/record/layers.hpp"
+#include "gpudiag/support/clock.hpp"
 #include "gpudiag/support/cuda_errors.hpp"
 #include "gpudiag/support/text.hpp"
 #include "targets.hpp"

@@ -6,7 +6,7 @@
 #include <thread>
 #include <utility>
 
-#include "gpudiag/record/identity.hpp"
+#include "gpudiag/support/clock.hpp"
 #include "gpudiag/system/procfs.hpp"
 #include "python_threads.hpp"
 

@@ -9,7 +9,7 @@
 
 #include <memory>
 
-#include "gpudiag/record/identity.hpp"
+#include "gpudiag/support/clock.hpp"
 #include "gpudiag/support/utf8.hpp"
 #include "session.hpp"
 

@@ -11,6 +11,7 @@
 
 #include "gpudiag/record/identity.hpp"
 #include "gpudiag/record/layers.hpp"
+#include "gpudiag/support/clock.hpp"
 #include "python_threads.hpp"
 #include "signals.hpp"
 

@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "gpudiag/record/identity.hpp"
+#include "gpudiag/support/clock.hpp"
 
 namespace gpudiag::tracer {
 

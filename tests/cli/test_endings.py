@@ -93,14 +93,18 @@ class Endings(Case):
         for program in self.programs():
 
             def run(n):
-                script = f"{' '.join(program)} hang > /dev/null 2>&1 & echo $! > {n}; "
-                script += "until ls $GPUDIAG_RECORD_FOLDER/$!-* > /dev/null 2>&1; do sleep 0.1; done"
+                script = f"{' '.join(program)} hang > /dev/null 2>&1 & echo $! > {n}"
                 try:
                     return self.outcome("sh", "-c", script)
                 finally:
                     os.kill(int((self.folder / str(n)).read_text()), signal.SIGKILL)
 
             self.always((3, ({"exit_status": 0}, False)), run)
+
+    def test_a_child_that_has_not_started_cuda_yet_is_no_unused_gpu(self):
+        report = self.report("run", "--", "sh", "-c", "sleep 60 > /dev/null 2>&1 & echo $! > pid")
+        os.kill(int((self.folder / "pid").read_text()), signal.SIGKILL)
+        self.assertEqual(ids(report), ["capture-incomplete"])
 
     def test_the_pieces_outlive_gpudiag(self):
         for program in self.programs():

@@ -48,6 +48,7 @@ class OneProcess(Case):
         in_turn = self.skew(lambda t: [t.launch(gpu, 9) for gpu in (0, 1) for _ in range(200)])
         self.assertEqual(warnings(in_turn)[0], "serial-enqueue")
         self.assertNotIn("launch-bound", ids(in_turn))
+        self.assertEqual([round(row["worst_s"], 4) for row in in_turn["step_skew"]], [0.0012, 0.0012])
         self.assertAlmostEqual(in_turn["metrics"]["skew_s"], 200 * 6e-6)
         self.assertNotIn("serial-enqueue", ids(self.skew(lambda t: [t.launch(n % 2, 9) for n in range(400)])))
 

@@ -3,19 +3,29 @@
 #include <string>
 
 #include "gpudiag/import/import.hpp"
+#include "gpudiag/report/redact.hpp"
 #include "gpudiag/report/render.hpp"
+#include "gpudiag/report/trace_events.hpp"
 #include "gpudiag/rules/diagnose.hpp"
 #include "gpudiag/support/error.hpp"
 
 namespace gpudiag {
+
+inline void render_every_format(Report report) {
+  redact(report);
+  render_text(report);
+  for (const auto render : {render_json, render_markdown, render_html, render_junit}) render(report);
+}
 
 /// Any input may be refused, but none may crash the reader, the replay, a rule or a renderer.
 inline int fuzz(std::string bytes) {
   constexpr std::size_t max_events = 100'000;
   try {
     const auto evidence = import_bytes(std::move(bytes), max_events);
-    const auto report = diagnose(evidence, Question::all, {"files", {}});
-    render_text(report);
+    auto report = diagnose(evidence, Question::all, {"files", {}});
+    report.chart = chart_of(evidence.timeline, report.findings);
+    render_trace_events(evidence.timeline, {}, report, Redactor({}));
+    render_every_format(std::move(report));
     render_json(diagnose(evidence, Question::warmup, {"files", {}}));
   } catch (const InputError&) {
     return 0;

@@ -21,11 +21,13 @@ def payloads(recording):
 
 def main():
     blocks = list(payloads((TESTS / "formats" / "recording-v1.gpudiag").read_bytes()))
+    watched = TESTS / "recordings" / "usage.pid-busy.gpudiag"
     events = traces.torch_trace(steps=4)["traceEvents"]
     seeds = {
         "fatbin": [struct.pack("<IHHQHHIQ", 0xBA55ED50, 1, 16, 64, 2, 0x101, 64, 0) + bytes(48)],
         "logs": [path.read_bytes() for path in (TESTS / "logs").iterdir()],
-        "recording": blocks + [b"".join(blocks)[:16000]],
+        "recording": blocks + [b"".join(blocks)[:16000], b"".join(payloads(watched.read_bytes()))[:16000]],
+        "report": [(TESTS / "formats" / "report-v1.json").read_bytes()],
         "torch_profiler": [json.dumps(events)[1:].encode() + b"}"],
     }
     for target, contents in seeds.items():

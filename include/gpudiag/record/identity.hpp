@@ -4,7 +4,6 @@
 #include <string>
 #include <vector>
 
-#include "gpudiag/model/time.hpp"
 #include "gpudiag/record/block.hpp"
 
 namespace gpudiag {
@@ -22,7 +21,6 @@ inline constexpr const char* cupti = "GPUDIAG_CUPTI";  ///< Set by the user, to 
 /// Once a file of this name is in the recording's folder, every tracer finishes its piece.
 inline constexpr const char* stop_file_name = ".stop";
 
-Time monotonic_now();
 std::string host_name();
 /// From the variables of torchrun, mpirun or srun.
 std::optional<std::string> own_rank();

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "gpudiag/model/time.hpp"
-#include "gpudiag/record/follower.hpp"
 #include "gpudiag/record/layers.hpp"
+#include "gpudiag/system/follower.hpp"
 
 namespace gpudiag {
 

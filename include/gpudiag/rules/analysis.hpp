@@ -26,6 +26,9 @@ struct DeviceUse {
   bool shapes_known = true;  ///< Of nearly all its kernels.
 };
 
+/// The busiest GPU first.
+std::vector<DeviceUse> uses_in(const Phase& phase, const Timeline& timeline);
+
 struct Loop {
   Phase phase;
   std::vector<DeviceUse> uses;  ///< The busiest GPU first.

@@ -1,4 +1,4 @@
-#include "gpudiag/record/child.hpp"
+#include "gpudiag/system/child.hpp"
 
 #include <fcntl.h>
 #include <sys/prctl.h>
@@ -9,12 +9,12 @@
 #include <array>
 #include <cstring>
 
-#include "gpudiag/record/identity.hpp"
+#include "gpudiag/support/clock.hpp"
 #include "gpudiag/support/error.hpp"
 #include "gpudiag/support/files.hpp"
 #include "gpudiag/support/secrets.hpp"
+#include "gpudiag/system/held_signals.hpp"
 #include "gpudiag/system/procfs.hpp"
-#include "held_signals.hpp"
 
 namespace gpudiag {
 namespace {

@@ -1,4 +1,4 @@
-#include "gpudiag/record/follower.hpp"
+#include "gpudiag/system/follower.hpp"
 
 #include <sys/ptrace.h>
 #include <sys/stat.h>
@@ -6,7 +6,7 @@
 
 #include <csignal>
 
-#include "gpudiag/record/identity.hpp"
+#include "gpudiag/support/clock.hpp"
 #include "gpudiag/support/files.hpp"
 #include "gpudiag/support/format.hpp"
 #include "gpudiag/support/secrets.hpp"

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "gpudiag/model/evidence.hpp"
-#include "gpudiag/record/follower.hpp"
+#include "gpudiag/system/follower.hpp"
 #include "gpudiag/system/user.hpp"
 
 namespace gpudiag {
