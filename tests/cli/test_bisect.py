@@ -4,7 +4,7 @@ import shutil
 import sqlite3
 import sys
 
-from harness import DOUBLES, TESTS, Case, ids, needs_tracer
+from harness import DOUBLES, TESTS, Case, ids, needs_tracer, native_only
 
 PROGRAM = str(DOUBLES / "double_program")
 
@@ -20,6 +20,7 @@ class Bisect(Case):
 
 
 class Untraced(Bisect):
+    @native_only
     def test_the_deepest_failing_process_is_named(self):
         if not shutil.which("make"):
             self.skipTest("there is no make")
@@ -82,6 +83,7 @@ class Traced(Bisect):
         self.assertIn("not every layer", self.bisect(PROGRAM, "1", "shy", status=0, options=["--runs", "3"])["verdict"])
         self.assertEqual(ids(self.bisect(PROGRAM, "1", "shy", options=["--runs", "6"])), ["command-failed"])
 
+    @native_only
     def test_how_a_process_left(self):
         for ending, words in {
             "_exit": "left through _exit",

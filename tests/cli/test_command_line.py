@@ -47,7 +47,8 @@ class Outputs(Case):
     def test_colour_needs_a_terminal_and_no_no_color(self):
         def on_terminal(**variables):
             ours, theirs = pty.openpty()
-            subprocess.run([BUILD / "gpudiag", "demo"], stdout=theirs, env={"TERM": "xterm", **variables}, check=True)
+            environment = {**self.environment, "TERM": "xterm", "NO_COLOR": "", **variables}
+            subprocess.run([BUILD / "gpudiag", "demo"], stdout=theirs, env=environment, check=True)
             output = os.read(ours, 65536)
             os.close(ours)
             os.close(theirs)

@@ -8,7 +8,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from harness import BUILD, DOUBLES, Case, ids, needs_tracer, wait_for
+from harness import BUILD, DOUBLES, Case, ids, needs_tracer, wait_for, native_only
 
 RUNS = int(os.environ.get("GPUDIAG_TEST_RUNS", "50"))
 SANITIZED = sorted(path.parent for path in DOUBLES.glob("*/double_program"))
@@ -76,6 +76,7 @@ class Endings(Case):
         for program in self.programs():
             self.always((3, ({"signal": signal.SIGINT}, True)), lambda _: self.outcome(*program, "interrupt"))
 
+    @native_only
     def test_multiprocessing_in_each_start_method(self):
         script = self.write("workers.py", WORKERS)
         for method, whole in {"fork": False, "forkserver": False, "spawn": True}.items():
@@ -89,6 +90,7 @@ class Endings(Case):
             self.write("Makefile", f"all:\n\t@true && {sys.executable} -S start.py\n")
             self.always((3, ({"exit_status": 0}, True)), lambda _: self.outcome("make"))
 
+    @native_only
     def test_a_child_that_outlives_the_parent(self):
         for program in self.programs():
 
@@ -101,6 +103,7 @@ class Endings(Case):
 
             self.always((3, ({"exit_status": 0}, False)), run)
 
+    @native_only
     def test_a_child_that_has_not_started_cuda_yet_is_no_unused_gpu(self):
         report = self.report("run", "--", "sh", "-c", "sleep 60 > /dev/null 2>&1 & echo $! > pid")
         os.kill(int((self.folder / "pid").read_text()), signal.SIGKILL)

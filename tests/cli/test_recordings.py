@@ -43,6 +43,33 @@ class Recordings(Case):
             self.assertIn(library, found[finding]["library"])
         self.assertEqual(warnings(self.report("warmup", RECORDINGS / "start.ordinary.gpudiag")), [])
 
+    def test_training_and_running_jobs(self):
+        expected = {
+            "on-cpu": ("gpu-unused", None),
+            "hidden": ("devices-hidden", None),
+            "heavy-loader": ("host-bound", "__getitem__"),
+            "sleepy-loader": ("host-bound", "__getitem__"),
+            "few-workers": ("host-bound", "train"),
+            "shared": ("gpu-shared", None),
+            "pid-idle": ("gpu-unused", None),
+        }
+        for name, finding in expected.items():
+            first = self.report("usage", RECORDINGS / f"usage.{name}.gpudiag")["findings"][0]
+            self.assertEqual((first["id"], (first["sites"] or [{}])[0].get("function")), finding)
+        for name in ("gpu-bound", "pid-busy"):
+            self.assertEqual(warnings(self.report("usage", RECORDINGS / f"usage.{name}.gpudiag")), [])
+
+    def test_ranks_that_share_a_gpu(self):
+        for name, late in {"torchrun.gpudiag": 1, "mpirun": 0}.items():
+            first = self.report("skew", RECORDINGS / name)["findings"][0]
+            self.assertEqual(
+                (first["id"], first["evidence"]["rank"], first["sites"][0]["line"]), ("straggler", late, 17)
+            )
+
+    def test_a_fault_and_a_second_profiler(self):
+        self.assertEqual(self.recorded("bisect.illegal")["findings"][0]["evidence"]["kernel"], "third")
+        self.assertEqual(warnings(self.recorded("bisect.torch-profiled"))[0], "profiler-conflict")
+
     def test_format_version_1_opens_whole(self):
         report = self.report("analyze", TESTS / "formats" / "recording-v1.gpudiag")
         self.assertEqual((report["metrics"]["kernels"], warnings(report)), (200, ["default-stream"]))

@@ -5,7 +5,7 @@ import json
 import platform
 import random
 
-from harness import DOUBLES, Case, ids, needs_tracer, warnings
+from harness import DOUBLES, Case, ids, needs_tracer, warnings, native_only
 
 
 class Trace:
@@ -100,6 +100,7 @@ class Probe(Case):
             self.assertEqual(report["links"][1], {"gpu": 1, "peers": "0", "numa_node": 1})
             self.assertLess(report["metrics"]["skew_s"], 3)  # The double's clocks are 7 s apart.
 
+    @native_only
     def test_the_double_refuses_a_call_in_another_context(self):
         driver, stream = ctypes.CDLL(DOUBLES / "libcuda.so.1"), ctypes.c_void_p()
         driver.cuCtxSetCurrent(1)

@@ -4,7 +4,7 @@ import os
 import signal
 import sys
 
-from harness import DOUBLES, TESTS, Case, ids, needs_tracer, warnings
+from harness import DOUBLES, TESTS, Case, ids, needs_tracer, warnings, native_only
 
 PROGRAM = str(DOUBLES / "double_program")
 SCRIPT = f"""import ctypes, time
@@ -37,6 +37,7 @@ class Tracer(Case):
         self.assertEqual(site["function"], "step")
         self.assertIn("// fault", lines[site["line"] - 1])
 
+    @native_only
     def test_the_python_line(self):
         script = str(self.write("modèle.py", SCRIPT))
         for python in os.environ.get("GPUDIAG_TEST_PYTHONS", sys.executable).split():
@@ -73,6 +74,7 @@ class Tracer(Case):
         report = self.report("run", "--", "sh", "-c", f"ulimit -f 40; exec {PROGRAM} 1 flood")
         self.assertEqual((report["source"]["exit_status"], report["capture"]["complete"]), (0, False))
 
+    @native_only
     def test_profiler_conflict(self):
         self.assertEqual(warnings(self.trace("exit", DOUBLE_CUPTI_ERROR="39"))[0], "profiler-conflict")
         self.assertIn("profiler-conflict", ids(self.trace("taken-over", steps=1)))
@@ -83,6 +85,7 @@ class Tracer(Case):
                 conflicts,
             )
 
+    @native_only
     def test_a_wrapper_that_clears_or_takes_the_variable(self):
         node = f"DOUBLE_DEVICE_NODE={self.write('dev/nvidia-uvm', '')}"
         cleared = self.report("run", "--", "env", "-i", node, PROGRAM, "100", "exit")

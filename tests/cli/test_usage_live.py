@@ -7,7 +7,7 @@ import sys
 import unittest
 from pathlib import Path
 
-from harness import BUILD, DOUBLES, TESTS, Case, ids, needs_tracer, warnings
+from harness import BUILD, DOUBLES, TESTS, Case, ids, needs_tracer, warnings, native_only
 
 PROGRAM = str(DOUBLES / "double_program")
 REAL_PROGRAM = BUILD / "tests" / "bin" / "ending"
@@ -56,6 +56,7 @@ class WithDoubles(Case):
 
 
 @needs_tracer
+@native_only
 class NoGpuWork(WithDoubles):
     def usage(self, code, **variables):
         return self.report(
@@ -115,6 +116,7 @@ class RealLibraries(WithDoubles):
 
 
 @needs_tracer
+@native_only
 class Starved(WithDoubles):
     def loop(self, work, gpus="", *more, python=sys.executable):
         return self.report("usage", "--", python, self.write("loop.py", LOOP), work, gpus, *more)
@@ -195,6 +197,7 @@ class RunningJobs(WithDoubles):
         idle = self.look(sleeping, "100 0 PID 0 1 100")
         self.assertEqual((idle["jobs"][0]["gpu_load"], "gpu-unused" in ids(idle)), (0, True))
 
+    @native_only
     def test_a_job_on_the_cpu_and_why(self):
         self.assertEqual(warnings(self.look(self.job("any(iter(int, 1))", False), "100 0 1 100")), ["gpu-unused"])
         pid = self.job(self.framework(None) + "time.sleep(60)", False)

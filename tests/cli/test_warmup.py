@@ -7,7 +7,7 @@ import struct
 import subprocess
 import unittest
 
-from harness import BUILD, DOUBLES, Case, ids, needs_tracer, warnings
+from harness import BUILD, DOUBLES, Case, ids, needs_tracer, warnings, native_only
 
 ORIN = "306000000 612000000 918000000 1020000000"
 # Release, model, SoC, devfreq folder, its steps; then the JetPack and the name of the SoC that must be given.
@@ -155,6 +155,7 @@ class Runs(Case):
         self.assertEqual(max(parts, key=parts.get), "sleep")
 
     @unittest.skipUnless(os.geteuid() == 0, "needs root")
+    @native_only
     def test_under_sudo_it_primes_as_the_user_and_gives_them_its_files(self):
         user = pwd.getpwnam("nobody")
         self.folder.chmod(0o777)
@@ -183,9 +184,7 @@ class GpuCode(Case):
         )
         section = self.write("section", struct.pack("<IHHQ", 0xBA55ED50, 1, 16, len(entries)) + entries)
         path = self.write(name, "")
-        subprocess.run(
-            ["objcopy", "--add-section", f".nv_fatbin={section}", DOUBLES / "libcuda.so.1", path], check=True
-        )
+        subprocess.run(["objcopy", "--add-section", f".nv_fatbin={section}", "/bin/sh", path], check=True)
 
     def test_a_folder_for_orin_and_for_a_desktop(self):
         self.library("site/a/native.so", (2, 80, 4096), (2, 87, 4096))

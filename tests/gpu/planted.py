@@ -15,7 +15,7 @@ class Fault:
     def runs(self):
         """Loops that the host's speed limits are run several times."""
         host_limited = self.program in ("launch_bound", "small_copies") or self.name == "torch_pageable_copy"
-        return 3 if host_limited else 1
+        return 5 if host_limited else 1
 
     @property
     def name(self):

@@ -52,8 +52,10 @@ class Alone(Suite):
 
     def hide_cupti(self):
         """From here on gpudiag runs where every libcupti is covered by an empty file."""
-        found = subprocess.run("find /usr /opt -name 'libcupti*.so*' -type f".split(), capture_output=True, text=True)
-        covers = "".join(f"mount --bind /dev/null {shlex.quote(path)} && " for path in found.stdout.splitlines())
+        places = ["/usr", "/opt", *Path("/usr/local").glob("cuda*/lib*"), sys.prefix]
+        found = subprocess.run(["find", "-H", *places, "-name", "libcupti*.so*"], capture_output=True, text=True)
+        files = {os.path.realpath(path) for path in found.stdout.splitlines() if os.path.isfile(path)}
+        covers = "".join(f"mount --bind /dev/null {shlex.quote(path)} && " for path in files)
         script = shlex.quote(covers + 'exec "$@"')
         wrapper = self.scratch / "without-cupti"
         wrapper.write_text(

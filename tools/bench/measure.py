@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Callable, Optional, Sequence, Union
 
 Command = Sequence[Union[str, Path]]
+PATIENCE_S = 180
 
 
 @dataclass
@@ -19,6 +20,7 @@ class Run:
     seconds: float
     peak_bytes: int
     output: str
+    timed_out: bool
 
     def result(self, index: int = 0) -> float:
         """A number from the line that the program begins with "result"."""
@@ -28,16 +30,23 @@ class Run:
 def run(command: Command) -> Run:
     with tempfile.TemporaryFile() as errors:
         start = time.monotonic()
-        child = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=errors, text=True)
+        child = subprocess.Popen(
+            ["timeout", "-k", "5", str(PATIENCE_S), *command],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=errors,
+            text=True,
+        )
         assert child.stdout is not None
         output = child.stdout.read()
         _, status, usage = os.wait4(child.pid, 0)
         child.returncode = os.waitstatus_to_exitcode(status)
         # An nsys without its importer records, and then fails.
-        if child.returncode != 0 and "result" not in output:
+        timed_out = time.monotonic() - start >= PATIENCE_S
+        if child.returncode != 0 and "result" not in output and not timed_out:
             errors.seek(0)
             sys.exit(f"{command} exited {child.returncode}: {errors.read().decode(errors='replace')}")
-        return Run(time.monotonic() - start, usage.ru_maxrss * 1024, output)
+        return Run(time.monotonic() - start, usage.ru_maxrss * 1024, output, timed_out)
 
 
 @dataclass
@@ -61,7 +70,14 @@ class Bench:
         runs: dict[str, list[Run]] = {name: [] for name in commands}
         for _ in range(self.rounds):
             for name, command in commands.items():
+                if name not in runs:
+                    continue
                 runs[name].append(run(command))
+                if runs[name][-1].timed_out:
+                    print(f"  MISSED  {name} did not end within {PATIENCE_S} s, and is left out", flush=True)
+                    self.missed += 1
+                    del runs[name]
+                    continue
                 print(f"    ran {name} in {runs[name][-1].seconds:.1f} s", file=sys.stderr, flush=True)
         return runs
 

@@ -36,7 +36,7 @@ def launches(bench: Bench, program: Path) -> None:
         bench.target(f"{side}, over untraced", each[side] / each["untraced"], 1.10)
         del runs[side]
     whole = bench.medians("The same, seconds from start to end", runs, lambda one: one.seconds)
-    if bench.nsys:
+    if "nsys" in whole:
         bench.target("gpudiag with its report, over nsys", whole["gpudiag"] / whole["nsys"], 0.35)
     bench.target("bytes a launch", saved.stat().st_size / LAUNCHES, 16)
 
