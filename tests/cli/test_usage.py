@@ -33,6 +33,12 @@ class Machine(Case):
         for mode, finding in {**causes, "999": "no-device-access", "wrong": "gpu-fault"}.items():
             self.assertEqual(ids(self.probe(mode, status=3)), [finding], mode)
 
+    def test_a_driver_that_hangs_gives_a_finding(self):
+        self.load_module()
+        report = self.report("usage", "--timeout", "1", status=3, LD_LIBRARY_PATH=str(DOUBLES), DOUBLE_DRIVER="hang")
+        self.assertEqual(ids(report)[0], "no-device-access")
+        self.assertIn("did not answer", report["findings"][0]["summary"])
+
     def test_devices_hidden_only_if_they_work_without_the_variable(self):
         self.assertEqual(ids(self.probe("0", status=3, CUDA_VISIBLE_DEVICES="")), ["devices-hidden"])
         self.assertEqual(ids(self.probe("100", status=3, CUDA_VISIBLE_DEVICES="")), ["no-driver"])
