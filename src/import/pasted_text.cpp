@@ -11,8 +11,11 @@ namespace {
 
 /// The length of the terminal escape sequence at the start of `text`.
 std::size_t escape_length(std::string_view text) {
-  if (starts_with(text, "\x1b]"))
-    return std::min(text.find_first_of("\a\n"), text.size() - 1) + 1;  // A window title.
+  if (starts_with(text, "\x1b]")) {
+    // A window title, a link or a shell's mark. It ends in a bell, or in an escape that is dropped in its turn.
+    const auto end = std::min(text.find_first_of("\a\n\x1b", 2), text.size());
+    return end + (starts_with(text.substr(end), "\a") ? 1 : 0);
+  }
   if (!starts_with(text, "\x1b[")) return std::min<std::size_t>(starts_with(text, "\x1b(") ? 3 : 2, text.size());
   return std::min(text.find_first_not_of("0123456789;:?", 2), text.size() - 1) + 1;
 }

@@ -1,3 +1,4 @@
+#include <map>
 #include <utility>
 
 #include "gpudiag/import/logs.hpp"
@@ -17,11 +18,20 @@ std::optional<int> count_in(std::optional<std::string_view> text) {
   return value && *value >= 1 && *value <= 1e6 ? std::optional(static_cast<int>(*value)) : std::nullopt;
 }
 
-/// From "--streams=10", or from words such as "10 streams" and "run_10_streams.log" if they give only one count.
+/// From "--streams=10" or "--infStreams=10". --maxAuxStreams is for the layers inside one inference.
+std::optional<int> streams_option_in(std::string_view text) {
+  const auto lower = lower_case(text);
+  for (const auto word : words(lower)) {
+    const auto count = contains(word, "auxstreams=") ? std::nullopt : count_in(after(word, "streams="));
+    if (count) return count;
+  }
+  return std::nullopt;
+}
+
+/// From such an option, or from words such as "10 streams" and "run_10_streams.log" if they give only one count.
 std::optional<int> streams_named_in(std::string_view text) {
+  if (const auto count = streams_option_in(text)) return count;
   auto lower = lower_case(text);
-  if (const auto count = count_in(after(lower, "streams=")))
-    return contains(lower, "auxstreams=") ? count_in(after(lower, "infstreams=")) : count;
   std::replace_if(
       lower.begin(), lower.end(), [](char c) { return c == '_' || c == '-'; }, ' ');
   std::optional<int> named;
@@ -91,8 +101,7 @@ class TrtexecReader {
     auto& current = starts ? begin_run() : run();
     const auto command = trim(after(banner, " # ").value_or(""));
     current.command = mask_secrets({std::string(command)})[0];
-    if (!command.empty())
-      current.streams = streams_named_in(contains(command, "treams=") ? command : "").value_or(1);
+    if (!command.empty()) current.streams = streams_option_in(command).value_or(1);
     current.batch = count_in(after(command, "--batch=")).value_or(current.batch);
     current.graph |= contains(command, "--useCudaGraph");
     current.passed = starts_with(banner, "PASSED");

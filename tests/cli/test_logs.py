@@ -38,6 +38,12 @@ class Readers(Case):
         self.assertEqual(sorted(warnings(report)), ["launch-bound", "low-clocks"])
         self.assertRegex(report["verdict"], "^Ten streams gave 0.97x the throughput of one, because enqueueing")
 
+    def test_auxiliary_streams_are_not_inference_streams(self):
+        counts = {"--maxAuxStreams=2 --streams=4": 4, "--infStreams=3 --maxAuxStreams=0": 3, "--maxAuxStreams=2": 1}
+        for options, streams in counts.items():
+            text = log("trtexec-8.log").replace("net.plan", f"net.plan {options}").replace("[I] Streams: 1", "[I]")
+            self.assertEqual(self.analyze(text)["trtexec_runs"][0]["streams"], streams, options)
+
     def test_a_log_without_a_summary_is_incomplete(self):
         self.assertEqual(ids(self.analyze(log("trtexec-8.log").split("===")[0])), ["capture-incomplete"])
 

@@ -18,6 +18,7 @@ FORMS = {
     "UTF-16 from PowerShell": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
     "UTF-16, big-endian, unmarked": lambda text: text.encode("utf-16-be"),
     "colour codes": lambda text: re.sub(r"(?m)^(.+)$", "\x1b[1;32m\\1\x1b[0m", text),
+    "a shell's marks": lambda text: f"\x1b]0;dev@board\a\x1b]133;C\x1b\\{text}\x1b]133;D;0\x1b\\",
     "quoting": prefixed("> "),
     "nested quoting": prefixed("> > "),
     "code fence": lambda text: f"```text\n{text}\n```\n",
