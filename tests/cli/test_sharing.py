@@ -7,6 +7,7 @@ import subprocess
 import unittest
 from xml.etree import ElementTree
 
+import perfetto
 from harness import BUILD, TESTS, Case, validate
 from test_skew import steps
 
@@ -152,6 +153,30 @@ class Formats(Sharing):
             "warning: default-stream", [e["name"] for e in events if e.get("cat") == "finding" and e["dur"] > 0]
         )
         self.refuses("no timeline", "export", TESTS / "logs" / "tegrastats.log", "-o", "out")
+
+
+@unittest.skipUnless(perfetto.LIBRARY.exists(), "Perfetto's trace processor comes with chromium-shell")
+class InPerfetto(Sharing):
+    COMPLAINTS = "select name from stats where value > 0 and (severity != 'info' or name like 'flow%')"
+
+    def test_every_kernel_has_its_arrow_and_nothing_is_dropped(self):
+        for name in ("default_stream.slow", "torch_launch_bound.fixed", "torchrun"):
+            trace = self.exported(stdin=(TESTS / "recordings" / f"{name}.gpudiag").read_bytes())
+            events = json.loads(trace)["traceEvents"]
+            with self.subTest(name), perfetto.opened(trace.encode()) as query:
+                self.assertEqual(query(self.COMPLAINTS), [])
+                self.assertEqual(query("select count(*) from slice"), [[str(sum(e["ph"] == "X" for e in events))]])
+                arrows = query(
+                    "select call.category, work.category, count(*) from flow "
+                    "join slice call on call.id = slice_out join slice work on work.id = slice_in group by 1, 2"
+                )
+                self.assertEqual(arrows, [["call", "gpu", str(sum(e["ph"] == "s" for e in events))]])
+
+    def test_a_finding_is_marked_and_an_arrow_from_nowhere_would_be_noticed(self):
+        trace = self.exported(stdin=(TESTS / "formats" / "recording-v1.gpudiag").read_bytes())
+        with perfetto.opened(trace.replace('"ph":"s"', '"ph":"t"', 1).encode()) as query:
+            self.assertEqual(query("select name from slice where category = 'finding'"), [["warning: default-stream"]])
+            self.assertNotEqual(query(self.COMPLAINTS), [])
 
 
 class Schema(Case):
