@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "gpudiag/import/import.hpp"
-#include "gpudiag/import/nsys.hpp"
 #include "gpudiag/support/cuda_errors.hpp"
 #include "gpudiag/support/embedded.hpp"
 #include "gpudiag/support/error.hpp"
@@ -11,6 +10,7 @@
 #include "gpudiag/support/log.hpp"
 #include "gpudiag/support/text.hpp"
 #include "gpudiag/system/machine.hpp"
+#include "gpudiag/system/nsys.hpp"
 #include "runner.hpp"
 
 namespace gpudiag {
@@ -83,9 +83,11 @@ class Bisector {
     return outcome;
   }
 
-  void adopt(const Runner::Outcome& outcome) {
+  void adopt(const Runner::Outcome& outcome) { adopt(outcome, import_bytes(outcome.recording)); }
+
+  void adopt(const Runner::Outcome& outcome, Evidence evidence) {
     recording_ = outcome.recording;
-    evidence_ = import_bytes(recording_);
+    evidence_ = std::move(evidence);
   }
 
   /// None means untraced.
@@ -114,7 +116,7 @@ class Bisector {
     };
     if (left_ == 0 || !faulted(evidence_)) return;
     const auto blocking = note("gpudiag, with blocking launches", runner_.traced(layer::all, false, true));
-    if (faulted(import_bytes(blocking.recording))) adopt(blocking);
+    if (auto evidence = import_bytes(blocking.recording); faulted(evidence)) adopt(blocking, std::move(evidence));
   }
 
   void climb() {

@@ -3,16 +3,13 @@
 #include <future>
 #include <thread>
 
-#include "gpudiag/probe/probe.hpp"
 #include "gpudiag/support/clock.hpp"
-#include "gpudiag/support/cuda_errors.hpp"
 #include "gpudiag/support/format.hpp"
 #include "gpudiag/support/statistics.hpp"
 #include "gpudiag/support/text.hpp"
-#include "gpudiag/system/isolated.hpp"
 #include "gpudiag/system/machine.hpp"
 #include "lane.hpp"
-#include "messages.hpp"
+#include "loaded_probe.hpp"
 
 namespace gpudiag {
 namespace {
@@ -102,10 +99,8 @@ SkewProbe::Link link_of(const Driver& driver, const Device& device, const std::v
   return link;
 }
 
-std::string measure_all(const ProbeOptions& options) {
-  const Driver driver;
+SkewProbe measure_all(const Driver& driver, const std::vector<Device>& devices) {
   SkewProbe probe;
-  const auto devices = free_devices(driver, options.devices, options.force, probe.skipped);
   Lanes lanes;
   for (const auto& device : devices) lanes.emplace_back(driver, device.ordinal);
   if (devices.size() == 1) lanes.emplace_back(driver, devices[0].ordinal);
@@ -120,26 +115,13 @@ std::string measure_all(const ProbeOptions& options) {
   }
   // After the work, since an idle link slows down.
   for (const auto& device : devices) probe.links.push_back(link_of(driver, device, devices));
-  int version = 0;
-  driver.version(&version);
-  return nlohmann::json{probe, devices, cuda_version_text(version)}.dump();
+  return probe;
 }
 
 }  // namespace
 
 Evidence probe_skew(const ProbeOptions& options) {
-  Evidence evidence;
-  evidence.system = machine_facts();
-  try {
-    const auto answer = nlohmann::json::parse(
-        run_isolated([&] { return measure_all(options); }, options.timeout.value_or(hang_limit)));
-    evidence.skew_probe = answer[0].get<SkewProbe>();
-    answer[1].get_to(evidence.timeline.devices);
-    answer[2].get_to(evidence.system["cuda_version"]);
-  } catch (const DriverError& error) {
-    evidence.driver_failure = DriverFailure{error.cause, error.what()};
-  }
-  return evidence;
+  return run_on_free_gpus<SkewProbe>(options, hang_limit, &Evidence::skew_probe, measure_all);
 }
 
 }  // namespace gpudiag

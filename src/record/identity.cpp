@@ -12,12 +12,6 @@
 
 namespace gpudiag {
 
-std::string host_name() {
-  utsname system{};
-  uname(&system);
-  return system.nodename;
-}
-
 std::optional<std::string> own_rank() {
   for (const char* name : {"RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"}) {
     if (whole_number(environment(name))) return environment(name);

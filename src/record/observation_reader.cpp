@@ -1,5 +1,5 @@
 // What the launcher and the monitor saw of the processes and the GPUs from outside.
-#include "writer_state.hpp"
+#include "process_reader.hpp"
 
 namespace gpudiag {
 

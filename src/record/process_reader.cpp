@@ -1,8 +1,9 @@
+#include "process_reader.hpp"
+
 #include <algorithm>
 #include <cmath>
 
 #include "gpudiag/support/text.hpp"
-#include "writer_state.hpp"
 
 namespace gpudiag {
 namespace {

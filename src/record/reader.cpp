@@ -1,12 +1,13 @@
 #include "gpudiag/record/reader.hpp"
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "gpudiag/support/error.hpp"
 #include "gpudiag/support/format.hpp"
 #include "gpudiag/support/text.hpp"
-#include "writer_state.hpp"
+#include "process_reader.hpp"
 
 namespace gpudiag {
 namespace {

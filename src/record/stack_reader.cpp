@@ -1,6 +1,6 @@
 // Stacks, and the records that name one.
 #include "gpudiag/support/text.hpp"
-#include "writer_state.hpp"
+#include "process_reader.hpp"
 
 namespace gpudiag {
 

@@ -16,12 +16,12 @@ std::optional<int> small_number(const WriterState& writer, const char* key) {
   return number ? std::optional(static_cast<int>(*number)) : std::nullopt;
 }
 
-std::int64_t number_in(std::string_view text) { return std::strtoll(std::string(text).c_str(), nullptr, 10); }
+std::int64_t integer_in(std::string_view text) { return std::strtoll(std::string(text).c_str(), nullptr, 10); }
 
 /// What the launcher says of a process: the rest of its fact "KEY" = "PID REST".
 std::optional<std::string> said_of(const WriterState& process, const char* key, const WriterState* launcher) {
   for (const auto& value : launcher != nullptr ? launcher->all(key) : std::vector<std::string>()) {
-    if (number_in(value) == process.pid) return std::string(after(value, " ").value_or(""));
+    if (integer_in(value) == process.pid) return std::string(after(value, " ").value_or(""));
   }
   return std::nullopt;
 }
@@ -30,14 +30,14 @@ void report_observer(const WriterState& writer, Evidence& evidence) {
   auto& seen = evidence.observations;
   for (const auto& [key, value] : writer.facts) {
     if (starts_with(key, "system.")) evidence.system.emplace(*after(key, "."), value);
-    if (key == "watched") seen.watched.push_back(number_in(value));
-    if (key == "opened_gpu") seen.opened_gpu.insert(number_in(value));
-    if (key == "hidden") seen.hidden.insert(number_in(value));
+    if (key == "watched") seen.watched.push_back(integer_in(value));
+    if (key == "opened_gpu") seen.opened_gpu.insert(integer_in(value));
+    if (key == "hidden") seen.hidden.insert(integer_in(value));
     if (const auto parts = split(value, '\t'); key == "framework" && parts.size() >= 4) {
       evidence.software.frameworks.push_back({std::string(parts[0]),
                                               std::string(parts[1]),
                                               parts[2] == "1",
-                                              static_cast<int>(number_in(parts[3])),
+                                              static_cast<int>(integer_in(parts[3])),
                                               {}});
     }
   }
@@ -76,11 +76,11 @@ void report_launcher(const WriterState& writer, Assembler& assembler) {
     if (tool.empty()) {
       assembler.note_gap(
           format("Process {} used the GPU without the tracer: something cleared its environment.",
-                 number_in(process)),
+                 integer_in(process)),
           "Put gpudiag after the wrapper, as in `env -i gpudiag run -- COMMAND`, or have the wrapper keep "
           "CUDA_INJECTION64_PATH, NVTX_INJECTION64_PATH and GPUDIAG_*.");
     } else {
-      assembler.note_gap(format("Process {} was traced by {} instead.", number_in(process), tool),
+      assembler.note_gap(format("Process {} was traced by {} instead.", integer_in(process), tool),
                          "Run the command without the other tool.", CaptureGap::Cause::conflict);
     }
   }
@@ -90,7 +90,7 @@ void report_cupti_error(const std::string& error, Assembler& assembler) {
   // CUptiResult's values.
   constexpr int insufficient_privileges = 35;
   constexpr int multiple_subscribers = 39;
-  const auto code = number_in(error);
+  const auto code = integer_in(error);
   if (code == insufficient_privileges) {
     assembler.note_gap("CUPTI refused to trace without more privileges.",
                        "Run gpudiag with sudo; a Jetson always needs that.", CaptureGap::Cause::permission);
@@ -109,8 +109,8 @@ void report_missing_end(const WriterState& writer, const WriterState* launcher, 
   if (launcher != nullptr && launcher->has("disk_full")) return;
   std::string how = "was killed, or left through _exit or exec";
   if (const auto ended = said_of(writer, "ended", launcher)) {
-    const auto signal = number_in(*ended);
-    how = number_in(after(*ended, " ").value_or("")) > writer.number("cuda_init") ? "replaced itself through exec"
+    const auto signal = integer_in(*ended);
+    how = integer_in(after(*ended, " ").value_or("")) > writer.number("cuda_init") ? "replaced itself through exec"
           : signal != 0 ? format("was killed by signal {}", signal)
                         : "left through _exit (os._exit in Python)";
   }

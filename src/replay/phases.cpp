@@ -181,14 +181,7 @@ class PhaseFinder {
   /// Drops slow first steps, and cuts the loop at a rare long pause. Pauses that recur are part of the loop.
   std::vector<Phase> without_pauses(const Phase& loop) const {
     constexpr std::size_t most_pauses = 2;
-    std::vector<Time> lengths;
-    Time reached = loop.span.start;
-    for (std::size_t step = 0; step < loop.steps(); ++step) {
-      Time end = reached;
-      for_each_operation(loop, step, step + 1, timeline_, workloads_,
-                         [&](const Operation& operation) { end = std::max(end, operation.end); });
-      lengths.push_back(end - std::exchange(reached, end));
-    }
+    const auto lengths = step_lengths(loop, timeline_, workloads_);
     const Time usual = quantile(lengths, 0.49);
     std::size_t first = 0;
     while (first < most_pauses && first + 2 < loop.steps() && lengths[first] > 2 * usual + 1ms) ++first;
@@ -222,6 +215,18 @@ Phase part_of(const Phase& phase, std::size_t first, std::size_t end, const Time
   for_each_operation(phase, first, end, timeline, workloads,
                      [&](const Operation& operation) { part.span.end = std::max(part.span.end, operation.end); });
   return part;
+}
+
+std::vector<Time> step_lengths(const Phase& phase, const Timeline& timeline, const Workloads& workloads) {
+  std::vector<Time> lengths;
+  Time reached = phase.span.start;
+  for (std::size_t step = 0; step < phase.steps(); ++step) {
+    const Time before = reached;
+    for_each_operation(phase, step, step + 1, timeline, workloads,
+                       [&](const Operation& operation) { reached = std::max(reached, operation.end); });
+    lengths.push_back(reached - before);
+  }
+  return lengths;
 }
 
 std::vector<Phase> find_phases(const Timeline& timeline, const Workloads& workloads, const Workload& workload) {

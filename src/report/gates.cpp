@@ -59,8 +59,7 @@ void Gates::fail_on(const std::string& what, const std::vector<std::string_view>
 std::vector<GateResult> Gates::check(const Report& report) const {
   std::vector<GateResult> results;
   for (const auto& required : requirements_) {
-    const auto* field = find_field(report.metrics, required.metric);
-    const auto value = field != nullptr ? field->number() : std::nullopt;
+    const auto value = number_in(report.metrics, required.metric);
     results.push_back(
         {"--require " + required.text, value && holds(*value, required.comparison, required.bound),
          value ? format("{} is {:.6g}", required.metric, *value) : required.metric + " was not measured"});

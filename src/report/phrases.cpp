@@ -42,10 +42,8 @@ std::vector<std::pair<std::string, std::string>> versions_of(const Report& repor
   for (const auto& [name, count] : gpus) {
     if (count > 0) facts.emplace_back("GPU", count > 1 ? format("{} x {}", count, name) : name);
   }
-  std::vector<std::string> words;
-  for (const auto& word : report.command ? report.command->arguments : report.source.files)
-    words.push_back(shell_quoted(word));
-  if (!words.empty()) facts.emplace_back(report.command ? "command" : "input", abridged(join(words, " ")));
+  const auto& words = report.command ? report.command->arguments : report.source.files;
+  if (!words.empty()) facts.emplace_back(report.command ? "command" : "input", abridged(command_line(words)));
   return facts;
 }
 

@@ -1,13 +1,8 @@
 #include "gpudiag/report/redact.hpp"
 
-#include <pwd.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <array>
-#include <set>
 
-#include "gpudiag/support/files.hpp"
 #include "gpudiag/support/secrets.hpp"
 #include "gpudiag/support/text.hpp"
 
@@ -125,29 +120,12 @@ void for_each_text(Report& report, Visit visit) {
 
 }  // namespace
 
-Redactor::Redactor(const std::set<std::string>& hosts) {
-  std::array<char, 256> own{};
-  gethostname(own.data(), own.size() - 1);
-  auto all = hosts;
-  all.insert(own.data());
-  for (const auto& host : all) {
+Redactor::Redactor(const PrivateNames& names) : homes_(names.homes), secrets_(names.secrets) {
+  for (const auto& host : names.hosts) {
     add_name(host, "HOST");
     add_name(std::string(split(host, '.')[0]), "HOST");
   }
-  homes_ = {environment("HOME")};
-  for (const auto id : {getuid(), static_cast<uid_t>(std::atol(environment("SUDO_UID").c_str()))}) {
-    const passwd* user = getpwuid(id);
-    if (user != nullptr) add_name(user->pw_name, "USER");
-    if (user != nullptr) homes_.emplace_back(user->pw_dir);
-  }
-  for (const char* variable : {"USER", "LOGNAME", "SUDO_USER"}) add_name(environment(variable), "USER");
-  constexpr std::size_t shortest_secret = 8;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    const auto name = split(*entry, '=')[0];
-    const auto value = after(*entry, "=").value_or("");
-    if (names_a_secret(name) && !contains(name, "PWD") && value.size() >= shortest_secret && value[0] != '/')
-      secrets_.emplace_back(value);
-  }
+  for (const auto& user : names.users) add_name(user, "USER");
 }
 
 void Redactor::add_name(const std::string& name, const char* stand_in) {
@@ -180,8 +158,9 @@ std::string Redactor::operator()(std::string_view given, bool advice) const {
   return text;
 }
 
-Redactor redact(Report& report) {
-  Redactor redactor(report.hosts);
+Redactor redact(Report& report, PrivateNames names) {
+  names.hosts.insert(names.hosts.end(), report.hosts.begin(), report.hosts.end());
+  Redactor redactor(names);
   if (report.command) report.command->arguments = mask_secrets(report.command->arguments);
   // As one argument, a variable's value runs to the end, spaces and all.
   for (std::size_t i = 0; report.command && i < report.command->arguments.size(); ++i) {

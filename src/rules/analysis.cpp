@@ -52,27 +52,6 @@ bool Analysis::has_warning() const {
                      [](const Finding& finding) { return finding.severity == Severity::warning; });
 }
 
-std::string device_label(const Device& device) {
-  return device.name.empty() ? format("GPU {}", device.ordinal)
-                             : format("GPU {} ({})", device.ordinal, device.name);
-}
-
-std::string phase_label(const Phase& phase) { return phase.steady ? "the loop" : "the run"; }
-
-std::string short_kernel_name(std::string_view name) {
-  constexpr std::string_view anonymous = "(anonymous namespace)::";
-  std::string plain;
-  int depth = 0;
-  for (auto rest = starts_with(name, "void ") ? name.substr(5) : name; !rest.empty(); rest.remove_prefix(1)) {
-    if (starts_with(rest, anonymous) && rest.size() > anonymous.size()) rest.remove_prefix(anonymous.size());
-    if (rest[0] == '(' && depth == 0) break;
-    depth += rest[0] == '<' ? 1 : 0;
-    if (depth == 0) plain += rest[0];
-    depth -= rest[0] == '>' && depth > 0 ? 1 : 0;
-  }
-  return plain.empty() || starts_with(name, "<") ? std::string(name) : plain;
-}
-
 bool is_collective(std::string_view kernel_name) {
   return contains(kernel_name.substr(0, 16), "nccl") || starts_with(kernel_name, "rccl");
 }

@@ -1,4 +1,3 @@
-#include <cstring>
 
 #include "gpudiag/rules/rules.hpp"
 #include "gpudiag/support/format.hpp"
@@ -29,22 +28,6 @@ std::string compare_with_own_capture(const Analysis& analysis, std::size_t own) 
 
 }  // namespace
 
-std::string ending_of(const CommandRun& run) {
-  return run.timed_out ? "was still running at its time limit"
-         : run.signal  ? format("was ended by signal {} ({})", *run.signal, strsignal(*run.signal))
-                       : format("exited with status {}", run.exit_status.value_or(0));
-}
-
-std::string describe(const Failure& failure) {
-  std::vector<std::string> words;
-  for (const auto& argument : failure.process.arguments) words.push_back(shell_quoted(argument));
-  auto text = format("`{}` {}.", join(words, " "), ending_of(failure.process));
-  if (!failure.first_error.empty())
-    text += format(" {}: \"{}\"", failure.last_error.empty() ? "It said" : "Its first error", failure.first_error);
-  if (!failure.last_error.empty()) text += format(" Its last: \"{}\"", failure.last_error);
-  return text;
-}
-
 Table bisect_table(const Bisection& bisection) {
   Table table{"trials", {"run", "tracing", "the command"}, {}, {}, bisection.trials.size()};
   for (const auto& [tracing, run] : bisection.trials) {
@@ -62,8 +45,7 @@ std::string bisect_verdict(const Analysis& analysis, const Report& report) {
     return format("In {} the command did not fail, but not every layer of {} was tried. Raise --runs.",
                   counted(bisection.trials.size(), "run"), bisection.profiler);
   }
-  const auto* kernels = find_field(report.metrics, "kernels");
-  const auto own = static_cast<std::size_t>(kernels != nullptr ? *kernels->number() : 0);
+  const auto own = static_cast<std::size_t>(number_in(report.metrics, "kernels").value_or(0));
   const auto works = format("The command works untraced and under every layer of {}", bisection.profiler);
   if (bisection.foreign) return works + ". " + compare_with_own_capture(analysis, own);
   const auto& findings = report.findings;

@@ -6,25 +6,12 @@
 
 #include "gpudiag/replay/occupancy.hpp"
 #include "gpudiag/rules/analysis.hpp"
+#include "gpudiag/support/statistics.hpp"
 
 namespace gpudiag {
 namespace {
 
-/// The time in which at least one span is open. They come in order of their start.
-class Cover {
- public:
-  void add(Span span) {
-    total_ += span.overlap({reached_, Time::max()});
-    reached_ = std::max(reached_, span.end);
-  }
-  Time total() const { return total_; }
-
- private:
-  Time total_{};
-  Time reached_ = Time::min();
-};
-
-/// The same, but each moment counts by the share of the GPU that its kernels take.
+/// Like a `Cover`, but each moment counts by the share of the GPU that its kernels take.
 class Fill {
  public:
   void add(Span span, float share) {

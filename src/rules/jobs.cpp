@@ -13,6 +13,25 @@ namespace {
 
 constexpr Span always{Time::min(), Time::max()};
 
+/// One process's samples in a span.
+struct Sampled {
+  ProcessSample first, last;
+  std::size_t count = 0;
+  std::size_t runnable = 0;
+
+  void add(const ProcessSample& sample) {
+    if (count++ == 0) first = sample;
+    last = sample;
+    runnable += sample.state == 'R' ? 1 : 0;
+  }
+  Time length() const { return last.time - first.time; }
+  /// How long it had a core or waited for one. Its CPU time tells only the first, but is exact.
+  Time wanted_a_core() const {
+    constexpr std::size_t fewest_samples = 8;
+    return std::max(last.cpu - first.cpu, count >= fewest_samples ? scaled(length(), ratio(runnable, count)) : 0ns);
+  }
+};
+
 double throttled_share(const std::vector<QuotaSample>& samples, Span span) {
   const QuotaSample* first = nullptr;
   const QuotaSample* last = nullptr;
@@ -91,24 +110,23 @@ std::set<std::int64_t> family_of(const Timeline& timeline, std::int64_t pid) {
 
 TreeUse use_of(const Evidence& evidence, std::int64_t main, Span span) {
   const auto family = family_of(evidence.timeline, main);
-  std::map<std::int64_t, std::pair<ProcessSample, ProcessSample>> ends;
+  std::map<std::int64_t, Sampled> processes;
   std::map<Time, bool> moments;
   for (const auto& sample : evidence.timeline.samples) {
     if (family.count(sample.pid) == 0 || !span.contains(sample.time)) continue;
-    ends.try_emplace(sample.pid, sample, sample).first->second.second = sample;
+    processes[sample.pid].add(sample);
     moments[sample.time] |= sample.state == 'D';
   }
   TreeUse use;
   if (moments.size() < 2) return use;
   const Time length = moments.rbegin()->first - moments.begin()->first;
-  for (const auto& [pid, samples] : ends) {
-    const auto& [first, last] = samples;
+  for (const auto& [pid, sampled] : processes) {
+    const auto& first = sampled.first;
+    const auto& last = sampled.last;
     use.cores += fraction(last.cpu - first.cpu, length);
-    use.busiest_core = std::max(use.busiest_core, fraction(last.cpu - first.cpu, length));
-    use.busy_workers += pid != main && fraction(last.cpu - first.cpu, last.time - first.time) > 0.5 &&
-                                2 * (last.time - first.time) > length
-                            ? 1
-                            : 0;
+    use.most_wanted = std::max(use.most_wanted, fraction(sampled.wanted_a_core(), length));
+    const bool busy = 2 * sampled.wanted_a_core() > sampled.length() && 2 * sampled.length() > length;
+    use.busy_workers += pid != main && busy ? 1 : 0;
     use.bytes_per_s +=
         static_cast<double>(last.bytes_read - std::min(last.bytes_read, first.bytes_read)) / seconds(length);
   }

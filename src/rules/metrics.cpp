@@ -29,32 +29,25 @@ void add_use(const Evidence& evidence, Fields& metrics) {
   Span all{operations.empty() ? 0ns : operations[0].start, Time::min()};
   for (const auto& operation : operations) all.end = std::max(all.end, operation.end);
   const Span span = evidence.window.value_or(all);
-  std::map<Index, std::pair<Time, Time>> devices;  // The time busy, and until when.
+  std::map<Index, Cover> devices;
   for (const auto& operation : operations) {
-    auto& [busy, reached] =
-        devices.try_emplace(evidence.timeline.device_of(operation.stream), 0ns, span.start).first->second;
-    if (operation.work == Work::fill) continue;
-    busy += operation.overlap({reached, span.end});
-    reached = std::max(reached, operation.end);
+    auto& busy = devices[evidence.timeline.device_of(operation.stream)];
+    if (operation.work != Work::fill && operation.overlap(span) > 0ns)
+      busy.add({std::max(operation.start, span.start), std::min(operation.end, span.end)});
   }
   metrics.emplace_back("devices_used", devices.size());
   if (devices.empty()) return;
   double busy = 0;
-  for (const auto& [device, use] : devices) busy += fraction(use.first, span.length());
+  for (const auto& [device, use] : devices) busy += fraction(use.total(), span.length());
   metrics.insert(metrics.end(),
                  {{"span_s", span.length()}, {"gpu_busy", busy / static_cast<double>(devices.size())}});
 }
 
-/// The standard error of the mean step, from when each step's work ended.
+/// The standard error of the mean step. The first is left out, since no step before it tells when it began.
 double step_noise(const Analysis& analysis, const Phase& phase) {
+  const auto all = step_lengths(phase, analysis.timeline, analysis.workloads);
   std::vector<double> lengths;
-  Time reached = Time::min();
-  for (std::size_t step = 0; step < phase.steps(); ++step) {
-    const Time before = reached;
-    for_each_operation(phase, step, step + 1, analysis.timeline, analysis.workloads,
-                       [&](const Operation& operation) { reached = std::max(reached, operation.end); });
-    if (before != Time::min()) lengths.push_back(seconds(reached - before));
-  }
+  for (std::size_t step = 1; step < all.size(); ++step) lengths.push_back(seconds(all[step]));
   return standard_error(lengths);
 }
 
@@ -136,16 +129,6 @@ void add_probe(const StreamsProbe& probe, Fields& metrics) {
 }
 
 }  // namespace
-
-const std::vector<std::string_view>& metric_names() {
-  static const std::vector<std::string_view> names{
-      "comparable",     "compute_s",         "concurrency",  "copy_overlap", "devices_used", "enqueue_s",
-      "first_kernel_s", "gpu_busy",          "gpu_load_max", "graphs",       "kernel_s",     "kernels",
-      "launch_s",       "peak_memory_bytes", "replay_error", "samples",      "skew_s",       "slowdown",
-      "span_s",         "start_up_s",        "step_noise_s", "step_s",       "steps",        "stream_speedup",
-      "throughput_qps"};
-  return names;
-}
 
 Fields metrics_of(const Analysis& analysis) {
   const auto& evidence = analysis.evidence;

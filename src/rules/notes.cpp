@@ -103,9 +103,8 @@ std::vector<std::string> notes_of(const Analysis& analysis, const Report& report
         "used.");
   if (evidence.capture.has_trace) note_trace(analysis, report, notes);
   note_logs(evidence.logs, notes);
-  if (const auto* peak = find_field(report.metrics, "peak_memory_bytes");
-      peak != nullptr && report.question == Question::usage)
-    notes.push_back(format("One process held at most {} of GPU memory.", bytes_text(*peak->number())));
+  if (const auto peak = number_in(report.metrics, "peak_memory_bytes"); peak && report.question == Question::usage)
+    notes.push_back(format("One process held at most {} of GPU memory.", bytes_text(*peak)));
   if (const auto& probe = evidence.streams_probe;
       probe && std::any_of(probe->gpus.begin(), probe->gpus.end(), [](const auto& gpu) { return !gpu.stable; })) {
     notes.emplace_back(

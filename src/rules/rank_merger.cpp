@@ -14,24 +14,6 @@
 namespace gpudiag {
 namespace {
 
-using Figures = std::map<std::string, std::vector<double>>;
-
-Fields merged_metrics(const Figures& figures, std::size_t devices) {
-  Fields metrics;
-  for (const auto& [name, values] : figures) {
-    const double sum = std::accumulate(values.begin(), values.end(), 0.0);
-    const double value = name == "devices_used" ? static_cast<double>(devices)
-                         : name == "kernels" || name == "graphs" || name == "kernel_s" ? sum
-                         : name == "gpu_busy" ? sum / static_cast<double>(values.size())
-                         : name == "concurrency" || name == "first_kernel_s" ? quantile(values, 0)
-                                                                             : quantile(values, 1);
-    const bool is_count = name == "kernels" || name == "graphs" || name == "steps" || name == "devices_used" ||
-                          name == "samples" || name == "peak_memory_bytes";
-    metrics.emplace_back(name, is_count ? Value(std::llround(value)) : Value(value));
-  }
-  return metrics;
-}
-
 void merge_capture(const Report& rank, Report& all) {
   all.complete &= rank.complete;
   all.hosts.insert(rank.hosts.begin(), rank.hosts.end());
@@ -77,7 +59,7 @@ std::optional<Report> RankMerger::finish(Source source) {
   Evidence evidence;
   Analysis analysis(evidence);
   Report report;
-  Figures figures;
+  std::vector<Fields> metrics;
   std::set<std::string> uuids;
   bool ranks_share_a_gpu = false;
   for (auto& [order, summary] : summaries_) {
@@ -85,7 +67,7 @@ std::optional<Report> RankMerger::finish(Source source) {
     evidence.timeline.processes.insert(evidence.timeline.processes.end(), summary.processes.begin(),
                                        summary.processes.end());
     merge_capture(summary.report, report);
-    for (const auto& [name, value] : summary.report.metrics) figures[name].push_back(*value.number());
+    metrics.push_back(std::move(summary.report.metrics));
     for (const auto& device : summary.report.devices) {
       const bool is_new = device.uuid.empty() || uuids.insert(device.uuid).second;
       if (is_new) report.devices.push_back(device);
@@ -107,7 +89,7 @@ std::optional<Report> RankMerger::finish(Source source) {
   std::copy_if(analysis.findings.begin(), analysis.findings.end(), std::back_inserter(report.findings),
                [&](const Finding& finding) { return finding.id != "gpu-shared" || !ranks_share_a_gpu; });
   std::stable_sort(report.findings.begin(), report.findings.end(), ranks_above);
-  report.metrics = merged_metrics(figures, report.devices.size());
+  report.metrics = merge_metrics(metrics, report.devices.size());
   for (const auto& table : {ranks_table(analysis), totals_.top_kernels(), totals_.copies()}) {
     if (!table.rows.empty()) report.tables.push_back(table);
   }

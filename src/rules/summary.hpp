@@ -7,6 +7,7 @@ namespace gpudiag {
 // The parts of a report that are not findings.
 
 Fields metrics_of(const Analysis& analysis);
+Fields merge_metrics(const std::vector<Fields>& ranks, std::size_t devices);
 std::vector<Table> tables_of(const Analysis& analysis, Question question);
 Table gpu_use_table(const Analysis& analysis);
 Table bisect_table(const Bisection& bisection);

@@ -62,7 +62,7 @@ std::vector<Table> tables_of(const Analysis& analysis, Question question) {
                             trtexec_runs(evidence.logs)};
   tables.back().shown = tables.back().cells.size();
   if (question == Question::usage) tables.insert(tables.begin(), gpu_use_table(analysis));
-  tables.push_back(jobs_table(evidence));
+  tables.push_back(jobs_table(analysis.jobs));
   if (evidence.bisection) tables = {bisect_table(*evidence.bisection)};
   if (evidence.skew_probe) tables = skew_probe_tables(*evidence.skew_probe);
   if (evidence.usage_probe) tables = usage_tables(evidence);

@@ -19,31 +19,9 @@ const char* fit_of(const Framework& framework, const Evidence& evidence) {
 
 }  // namespace
 
-std::string describe(const Job& job) {
-  const auto& use = job.use;
-  const auto host =
-      use.hits_quota()       ? format("its CPU quota ran out in {} of the periods", percent_text(use.throttled))
-      : use.waits_for_disk() ? format("it waited for a disk in {} of the samples", percent_text(use.stalled))
-                             : format("it used {} of a CPU core", percent_text(use.cores));
-  if (!job.on_gpu && !job.load)
-    return format(
-        "Whether {} uses a GPU is unknown: it is another user's, and NVML does not list it. Run gpudiag as that "
-        "user.",
-        job.label());
-  if (job.on_gpu == false) return format("{} has not opened any GPU, and {}.", job.label(), host);
-  if (!job.load)
-    return format("{} has opened a GPU, but how busy that is cannot be read here; {}.", job.label(), host);
-  if (!job.on_gpu || job.load_is_shared) {
-    return format("GPU {} was busy for {} of the time, but how much of that is due to {} is unknown; {}.", *job.gpu,
-                  percent_text(*job.load), job.label(), host);
-  }
-  return format("{} kept GPU {} busy for {} of the time, and {}.", job.label(), *job.gpu, percent_text(*job.load),
-                host);
-}
-
-Table jobs_table(const Evidence& evidence) {
+Table jobs_table(const std::vector<Job>& jobs) {
   Table table{"jobs", {"process", "pid", "GPU", "GPU busy", "GPU memory", "CPU", "disk"}, {}, {}, 8};
-  for (const auto& job : jobs_of(evidence)) {
+  for (const auto& job : jobs) {
     auto& row = table.rows.emplace_back(Fields{{"pid", job.pid},
                                                {"name", job.name},
                                                {"cpu_cores", job.use.cores},

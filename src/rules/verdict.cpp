@@ -87,7 +87,7 @@ std::string describe_logs(const Evidence& evidence) {
 
 std::string describe_probe(const Evidence& evidence, const Report& report) {
   const auto& probe = *evidence.streams_probe;
-  const auto metric = [&](const char* name) { return *find_field(report.metrics, name)->number(); };
+  const auto metric = [&](const char* name) { return *number_in(report.metrics, name); };
   const auto where =
       probe.gpus.size() == 1 ? device_label(report.devices[0]) : format("the worst of {} GPUs", probe.gpus.size());
   return format(

@@ -109,6 +109,12 @@ std::string abridged(const std::string& line) {
                                : line;
 }
 
+std::string command_line(const std::vector<std::string>& arguments) {
+  std::string line;
+  for (const auto& argument : arguments) line += (line.empty() ? "" : " ") + shell_quoted(argument);
+  return line;
+}
+
 std::string shell_quoted(std::string_view word) {
   const auto plain = [](char c) {
     return std::isalnum(static_cast<unsigned char>(c)) != 0 || contains("_-+=/.,:@%", {&c, 1});

@@ -1,5 +1,6 @@
 #include "gpudiag/system/procfs.hpp"
 
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include <map>
@@ -79,6 +80,12 @@ std::vector<ProcessStatus> ProcessTree::descendants() {
   }
   outsiders_ = std::move(outsiders);
   return tree;
+}
+
+std::string host_name() {
+  utsname system{};
+  uname(&system);
+  return system.nodename;
 }
 
 }  // namespace gpudiag

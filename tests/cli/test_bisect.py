@@ -75,6 +75,11 @@ class Traced(Bisect):
         finding = self.bisect("sh", "-c", 'test -z "$CUDA_INJECTION64_PATH"')["findings"][0]
         self.assertEqual((finding["evidence"]["layer"], "working_options" in finding["evidence"]), ("injection", False))
 
+    def test_a_program_that_fails_only_once_kernels_are_recorded(self):
+        finding = self.bisect("sh", "-c", 'test "${GPUDIAG_RECORD_LAYERS:-0}" != 1')["findings"][0]
+        self.assertEqual(finding["evidence"]["layer"], "kernels")
+        self.assertIn("Loading the tracer does no harm", finding["fix"])
+
     def test_a_flaky_program_is_not_blamed_on_the_tracer(self):
         report = self.bisect("sh", "-c", "echo >> count; test $(wc -l < count) != 3")
         self.assertEqual((ids(report), report["findings"][0]["evidence"]["flaky"]), (["command-failed"], True))

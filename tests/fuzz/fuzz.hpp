@@ -12,7 +12,7 @@
 namespace gpudiag {
 
 inline void render_every_format(Report report) {
-  redact(report);
+  redact(report, {});
   render_text(report);
   for (const auto render : {render_json, render_markdown, render_html, render_junit}) render(report);
 }
@@ -24,7 +24,7 @@ inline int fuzz(std::string bytes) {
     const auto evidence = import_bytes(std::move(bytes), max_events);
     auto report = diagnose(evidence, Question::all, {"files", {}});
     report.chart = chart_of(evidence.timeline, report.findings);
-    render_trace_events(evidence.timeline, {}, report, Redactor({}));
+    render_trace_events(evidence.timeline, {}, report, Redactor(PrivateNames()));
     render_every_format(std::move(report));
     render_json(diagnose(evidence, Question::warmup, {"files", {}}));
   } catch (const InputError&) {

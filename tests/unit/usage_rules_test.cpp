@@ -26,6 +26,27 @@ TEST(HostBound, TellsDiskFromCpuAndSleep) {
   }
 }
 
+/// A loop whose thread sleeps, beside a worker that gets a quarter of a core and is otherwise in this state.
+std::string cause_beside_a_worker(char state) {
+  TimelineBuilder run;
+  run.repeat(20, [&] { run.work(10ms).kernel(1, 1ms).sync(); });
+  auto& timeline = run.evidence().timeline;
+  const auto pid = timeline.processes[0].pid;
+  for (const auto& call : timeline.calls) {
+    if (call.kind != CallKind::launch) continue;
+    const Time time = call.start - 5ms;
+    timeline.gap_samples.push_back({time, 10ms, 0, none, 'S', false});
+    timeline.samples.push_back({time, pid + 1, time / 4, 0, 0, 0, state, pid});
+  }
+  const auto report = run.report();
+  return text_in(find(report, "host-bound")->evidence, "cause");
+}
+
+TEST(HostBound, CountsAWorkerThatWaitsForACoreAsBusy) {
+  EXPECT_EQ(cause_beside_a_worker('R'), "cpu");
+  EXPECT_EQ(cause_beside_a_worker('S'), "sleep");
+}
+
 /// A job that holds a GPU, watched for two seconds.
 Report watched(double load, char state, double cores) {
   Evidence evidence;
@@ -41,6 +62,11 @@ TEST(HostBound, FiresOnARunningJobThatWaitsForItsDisk) {
   const auto report = watched(0.1, 'D', 0.05);
   ASSERT_THAT(warnings(report), ElementsAre("host-bound"));
   EXPECT_EQ(text_in(report.findings[0].evidence, "cause"), "disk");
+}
+
+TEST(HostBound, FiresOnARunningJobThatWaitsForACore) {
+  EXPECT_THAT(warnings(watched(0.1, 'R', 0.25)), ElementsAre("host-bound"));
+  EXPECT_THAT(warnings(watched(0.1, 'S', 0.25)), IsEmpty());
 }
 
 TEST(HostBound, DoesNotWarnOfAQuietServerOrABusyGpu) {

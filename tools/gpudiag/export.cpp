@@ -5,6 +5,7 @@
 #include "gpudiag/report/trace_events.hpp"
 #include "gpudiag/rules/diagnose.hpp"
 #include "gpudiag/support/error.hpp"
+#include "gpudiag/system/private_names.hpp"
 #include "options.hpp"
 #include "output_files.hpp"
 
@@ -22,7 +23,7 @@ int export_trace(const Options& options) {
   auto report = diagnose(evidence, Question::all, {});
   std::function<std::string(std::string_view)> clean = [](std::string_view text) { return std::string(text); };
   if (!options.no_redact) {
-    auto redactor = redact(report);
+    auto redactor = redact(report, read_private_names());
     for (const auto& site : timeline.sites) redactor.learn(site.file);
     clean = redactor;
   }

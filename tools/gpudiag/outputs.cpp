@@ -16,6 +16,7 @@
 #include "gpudiag/support/format.hpp"
 #include "gpudiag/support/log.hpp"
 #include "gpudiag/support/text.hpp"
+#include "gpudiag/system/private_names.hpp"
 #include "output_files.hpp"
 
 namespace gpudiag::cli {
@@ -113,7 +114,7 @@ int Outputs::publish(Report report, bool live) {
   // A saved report shows its own gates again, but only those that are asked for now decide the status.
   const auto first_gate = options_.max_slowdown ? 0 : static_cast<std::ptrdiff_t>(report.gates.size());
   for (const auto& gate : gates_.check(report)) report.gates.push_back(gate);
-  if (!options_.no_redact) redact(report);
+  if (!options_.no_redact) redact(report, read_private_names());
   for (const auto& format : formats_of(options_)) {
     if (!format.file.path.empty())
       failed_ |= !succeeds([&] { write_output(format.file.path, format.render(report)); });

@@ -6,6 +6,7 @@
 #include "gpudiag/record/layers.hpp"
 #include "gpudiag/support/error.hpp"
 #include "gpudiag/support/text.hpp"
+#include "gpudiag/system/procfs.hpp"
 
 namespace gpudiag::cli {
 

@@ -6,7 +6,7 @@
 
 #include "gpudiag/import/import.hpp"
 #include "gpudiag/report/render.hpp"
-#include "gpudiag/rules/diagnose.hpp"
+#include "gpudiag/rules/jobs.hpp"
 #include "gpudiag/support/error.hpp"
 #include "gpudiag/support/files.hpp"
 #include "gpudiag/support/log.hpp"
@@ -17,7 +17,7 @@ namespace {
 
 /// On a terminal each view replaces the one before.
 void show(const std::string& recording, std::ptrdiff_t& lines_shown) {
-  const auto view = render_table(jobs_table(import_bytes(recording)));
+  const auto view = render_table(jobs_table(jobs_of(import_bytes(recording))));
   const bool redraws = isatty(STDERR_FILENO) != 0 && lines_shown > 0;
   write_all(STDERR_FILENO, (redraws ? "\x1b[" + std::to_string(lines_shown) + "A\x1b[J" : "") + view);
   lines_shown = std::count(view.begin(), view.end(), '\n');

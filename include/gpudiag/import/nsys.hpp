@@ -5,9 +5,6 @@
 
 namespace gpudiag {
 
-/// The nsys on PATH, then those in NVIDIA's own folders, newest first.
-std::vector<std::string> find_nsys();
-
 /// Reads an SQLite export of Nsight Systems 2021 or later. Throws InputError.
 void import_nsys_sqlite(const fs::path& path, Assembler& assembler);
 

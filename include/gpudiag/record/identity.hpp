@@ -21,7 +21,6 @@ inline constexpr const char* cupti = "GPUDIAG_CUPTI";  ///< Set by the user, to 
 /// Once a file of this name is in the recording's folder, every tracer finishes its piece.
 inline constexpr const char* stop_file_name = ".stop";
 
-std::string host_name();
 /// From the variables of torchrun, mpirun or srun.
 std::optional<std::string> own_rank();
 

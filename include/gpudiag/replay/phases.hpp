@@ -30,6 +30,9 @@ std::vector<Phase> find_phases(const Timeline& timeline, const Workloads& worklo
 Phase part_of(const Phase& phase, std::size_t first, std::size_t end, const Timeline& timeline,
               const Workloads& workloads);
 
+/// For each step, from when the work of the steps before it had ended until its own has.
+std::vector<Time> step_lengths(const Phase& phase, const Timeline& timeline, const Workloads& workloads);
+
 /// Visits the operations that the calls of steps `first` up to `end` enqueued.
 template <typename Visit>
 void for_each_operation(const Phase& phase, std::size_t first, std::size_t end, const Timeline& timeline,

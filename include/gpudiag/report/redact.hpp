@@ -1,10 +1,10 @@
 #pragma once
 
 #include <map>
-#include <set>
 #include <string>
 #include <vector>
 
+#include "gpudiag/model/private_names.hpp"
 #include "gpudiag/model/report.hpp"
 
 namespace gpudiag {
@@ -13,8 +13,7 @@ namespace gpudiag {
 /// and the values of variables that are not CUDA's.
 class Redactor {
  public:
-  /// `hosts` are those of the recordings. This machine's own names and secrets are always taken out too.
-  explicit Redactor(const std::set<std::string>& hosts);
+  explicit Redactor(const PrivateNames& names);
 
   /// Notes the user names in the home paths of this text, so that they go wherever else they stand.
   void learn(std::string_view text);
@@ -29,7 +28,8 @@ class Redactor {
   std::map<std::string, const char*, std::greater<>> names_;  ///< A name comes before any that it begins with.
 };
 
-/// The one pass that every format's text goes through. Gives the redactor, with what it has learned.
-Redactor redact(Report& report);
+/// The one pass that every format's text goes through. It takes out `names`, and the hosts that the report is of.
+/// Gives the redactor, with what it has learned.
+Redactor redact(Report& report, PrivateNames names);
 
 }  // namespace gpudiag

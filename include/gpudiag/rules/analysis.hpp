@@ -6,6 +6,7 @@
 #include "gpudiag/model/report.hpp"
 #include "gpudiag/replay/phases.hpp"
 #include "gpudiag/rules/jobs.hpp"
+#include "gpudiag/rules/labels.hpp"
 #include "gpudiag/rules/skew.hpp"
 #include "gpudiag/rules/waterfall.hpp"
 
@@ -59,17 +60,6 @@ struct Analysis {
   bool has_warning() const;
 };
 
-/// "exited with status 2".
-std::string ending_of(const CommandRun& run);
-std::string describe(const Failure& failure);
-std::string describe(const Job& job);
-
-/// "GPU 0 (NVIDIA H200)".
-std::string device_label(const Device& device);
-/// "the loop", or "the run" if there is none.
-std::string phase_label(const Phase& phase);
-/// Without return type, template arguments and parameters.
-std::string short_kernel_name(std::string_view name);
 /// NCCL's kernels, whose length is mostly a wait for other GPUs.
 bool is_collective(std::string_view kernel_name);
 

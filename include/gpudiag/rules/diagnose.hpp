@@ -14,11 +14,8 @@ Report diagnose(const Evidence& evidence, Question question, Source source);
 /// The timeline, thinned out if it is large, except around these findings' evidence.
 Chart chart_of(const Timeline& timeline, const std::vector<Finding>& findings);
 
-/// A row for each job that was watched.
-Table jobs_table(const Evidence& evidence);
-
 /// Every name that can be among a report's metrics.
-const std::vector<std::string_view>& metric_names();
+std::vector<std::string_view> metric_names();
 
 /// The span from the first to the last NVTX range of this name, cut to `from` and `to`, which count from the start
 /// of the trace. None if nothing was asked for. Throws InputError if it is empty.

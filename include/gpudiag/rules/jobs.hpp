@@ -6,14 +6,16 @@
 #include <vector>
 
 #include "gpudiag/model/evidence.hpp"
+#include "gpudiag/model/report.hpp"
 
 namespace gpudiag {
 
 /// What some processes used between their first and last samples in a span.
 struct TreeUse {
   double cores = 0;
-  double busiest_core = 0;       ///< The CPU use of the process that had most.
-  std::size_t busy_workers = 0;  ///< Other processes than `main` that kept a core more than half busy.
+  // A process wants a core while it runs, and also while it waits for one on an overloaded machine.
+  double most_wanted = 0;        ///< The largest share of the time in which one process wanted a core.
+  std::size_t busy_workers = 0;  ///< Other processes than `main` that wanted one most of the time.
   double bytes_per_s = 0;
   double stalled = 0;    ///< The share of samples in which one waited for a disk.
   double throttled = 0;  ///< The share of the CPU quota's periods in which it ran out.
@@ -43,6 +45,8 @@ struct Job {
 
 /// The jobs that were watched, or the command if it could not be traced. The busiest first.
 std::vector<Job> jobs_of(const Evidence& evidence);
+
+Table jobs_table(const std::vector<Job>& jobs);
 
 /// The other programs that computed on a GPU of ours.
 struct Neighbours {

@@ -37,18 +37,27 @@ inline double standard_error(const std::vector<double>& values) {
   return values.size() < 2 ? 0 : std::sqrt(squares / static_cast<double>(values.size() * (values.size() - 1)));
 }
 
+/// The time in which at least one span is open. They must come in order of their start.
+class Cover {
+ public:
+  void add(Span span) {
+    total_ += span.overlap({reached_, Time::max()});
+    reached_ = std::max(reached_, span.end);
+  }
+  Time total() const { return total_; }
+
+ private:
+  Time total_{};
+  Time reached_ = Time::min();
+};
+
 /// The time in which at least one of `spans` is open.
 inline Time covered(std::vector<Span> spans) {
   const auto earlier = [](const Span& a, const Span& b) { return a.start < b.start; };
   if (!std::is_sorted(spans.begin(), spans.end(), earlier)) std::sort(spans.begin(), spans.end(), earlier);
-  Time total{};
-  Time reached = Time::min();
-  for (const auto& span : spans) {
-    if (span.end <= reached) continue;
-    total += span.end - std::max(span.start, reached);
-    reached = span.end;
-  }
-  return total;
+  Cover cover;
+  for (const auto& span : spans) cover.add(span);
+  return cover.total();
 }
 
 inline double ratio(std::size_t part, std::size_t whole) {

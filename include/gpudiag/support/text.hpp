@@ -40,5 +40,7 @@ std::string abridged(const std::string& line);
 
 /// Quotes one word for a POSIX shell, if it needs that.
 std::string shell_quoted(std::string_view word);
+/// The arguments as they would be typed into such a shell.
+std::string command_line(const std::vector<std::string>& arguments);
 
 }  // namespace gpudiag

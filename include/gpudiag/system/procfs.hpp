@@ -42,4 +42,6 @@ class ProcessTree {
   std::set<int> outsiders_;
 };
 
+std::string host_name();
+
 }  // namespace gpudiag

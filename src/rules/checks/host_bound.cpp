@@ -143,7 +143,7 @@ std::optional<Finding> host_bound_job(const Analysis& analysis) {
     const auto& use = job.use;
     if (job.on_gpu != true || !job.load || job.load >= 0.5 || (job.load < 0.02 && !use.waits_for_disk())) continue;
     const bool disk = use.waits_for_disk() && !use.hits_quota();
-    const bool cpu = !disk && (use.busiest_core > 0.7 || use.hits_quota());
+    const bool cpu = !disk && (use.most_wanted > 0.7 || use.hits_quota());
     auto finding =
         make_finding(disk || cpu ? Severity::warning : Severity::info, describe(job),
                      use.hits_quota()       ? quota_fix

@@ -22,15 +22,16 @@ bool makes_a_context(const Timeline& timeline, const Call& call) {
 
 std::optional<Finding> late_context(const Analysis& analysis) {
   const auto& timeline = analysis.timeline;
+  if (timeline.devices.size() < 2) return std::nullopt;
   std::map<Index, std::map<Index, Span>> work;  // Of each process, on each GPU.
   for (const auto& operation : timeline.operations) {
-    if (timeline.devices.size() < 2) break;
     if (!is_compute(operation.work) ||
         (analysis.evidence.window && analysis.evidence.window->overlap(operation) == 0ns))
       continue;
-    work[timeline.process_of(operation)]
-        .try_emplace(timeline.device_of(operation.stream), operation)
-        .first->second.end = operation.end;
+    auto& span = work[timeline.process_of(operation)]
+                     .try_emplace(timeline.device_of(operation.stream), operation)
+                     .first->second;
+    span.end = std::max(span.end, operation.end);
   }
   for (const auto& [process, devices] : work) {
     const auto [first, last] =

@@ -3,17 +3,30 @@
 
 namespace gpudiag::rule {
 
+namespace {
+
+std::string fix_for(const Bisection& bisection) {
+  if (bisection.working_options)
+    return format("Trace it with `{} COMMAND`, which is the most that works.", *bisection.working_options);
+  const char* why =
+      bisection.breaking_layer == "injection" ? "No tracing works: the program fails as soon as the profiler is "
+                                                "loaded. It may check CUDA_INJECTION64_PATH."
+      : bisection.foreign ? "Loading the profiler does no harm, but recording kernels does. Try a newer nsys, or "
+                            "`gpudiag bisect` without --profiler."
+                          : "Loading the tracer does no harm, but recording kernels does. Set GPUDIAG_CUPTI to "
+                            "another libcupti.so, best the one of the driver's CUDA version.";
+  return format("{} `gpudiag usage --pid N` needs no tracer.", why);
+}
+
+}  // namespace
+
 std::optional<Finding> tracer_breaks_command(const Analysis& analysis) {
   const auto& bisection = analysis.evidence.bisection;
   if (!bisection || bisection->breaking_layer.empty()) return std::nullopt;
-  auto finding = make_finding(
-      Severity::error,
-      format("It failed in {} with that layer, and in none without. {}", counted(bisection->failed_with_it, "run"),
-             describe(*bisection->failure)),
-      bisection->working_options
-          ? format("Trace it with `{} COMMAND`, which is the most that works.", *bisection->working_options)
-          : "No tracing works: the program fails as soon as the profiler is loaded. It may check "
-            "CUDA_INJECTION64_PATH. `gpudiag usage --pid N` needs no tracer.");
+  auto finding = make_finding(Severity::error,
+                              format("It failed in {} with that layer, and in none without. {}",
+                                     counted(bisection->failed_with_it, "run"), describe(*bisection->failure)),
+                              fix_for(*bisection));
   finding.headline = format("The command works untraced, and fails once {} adds the layer \"{}\".",
                             bisection->profiler, bisection->breaking_layer);
   finding.weight = 24h;

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <algorithm>
+#include <map>
+
+#include "writer_state.hpp"
+
+namespace gpudiag {
+
+/// Keeps sums of a damaged file's numbers inside 64 bits; the assembler then refuses the record.
+inline wire::Number bounded(wire::Number value) {
+  constexpr wire::Number farthest = wire::Number{1} << 61;
+  return std::clamp(value, -farthest, farthest - 1);
+}
+
+/// Turns the work records of one process into rows of the timeline.
+class ProcessReader {
+ public:
+  /// `origin` is added to the process's monotonic times.
+  ProcessReader(WriterState& writer, const Symbols& symbols, Time origin, Assembler& assembler);
+
+  /// False if the block is malformed.
+  bool read(const wire::Block& block);
+  std::size_t untimed() const { return untimed_; }
+
+ private:
+  /// What a stack says.
+  struct Place {
+    Index site = none;
+    std::string library;
+    bool in_profiler = false;
+    bool in_loader = false;
+  };
+
+  const Place& place_of(wire::Number stack);
+  void read_observation(const wire::Block::Entry& entry);
+  void read_allocation(const wire::Allocation& block);
+  void read(const wire::Block::Entry& entry);
+  void read_resource(const wire::Block::Entry& entry);
+  void read_set_up(const wire::Block::Entry& entry);
+  void add_set_up(Span span, SetUp::Kind kind, std::string_view library = "");
+  void read_device(const wire::Block::Entry& entry);
+  void read_frame(const wire::Block::Entry& entry);
+  void read_with_stack(const wire::Block::Entry& entry);
+  void read_kernel(const wire::Block::Entry& entry);
+  void read_copy(const wire::Copy& copy);
+  void note_clock(const wire::Clock& clock);
+  void add(const wire::Placement& at, Operation operation);
+  Index process();
+  Index device(wire::Number id);
+  Span boot_span(wire::BootTime start, wire::Number duration) const;
+  Span cupti_span(wire::CuptiTime start, wire::Number duration) const;
+
+  WriterState& writer_;
+  const Symbols& symbols_;
+  Time origin_;
+  Assembler& assembler_;
+  std::string input_;
+  Index process_ = none;
+  std::size_t untimed_ = 0;
+  std::vector<wire::Number> clock_offsets_;  ///< CUPTI's clock minus the monotonic one: one for each step so far.
+  wire::BootTime block_time_ = 0;
+  std::map<wire::Number, std::vector<StackFrame>> stacks_;
+  std::map<wire::Number, Place> places_;
+  wire::Number allocated_ = 0;
+  std::map<wire::Text, Call> block_calls_;
+  std::map<wire::Text, StringId> block_kernel_names_;
+};
+
+}  // namespace gpudiag
