@@ -34,7 +34,7 @@ std::optional<fs::path> export_with_nsys(const std::string& nsys, const fs::path
   fs::create_symlink(fs::absolute(report), named);
   const Descriptor quiet(open("/dev/null", O_WRONLY | O_CLOEXEC));
   ChildOptions options;
-  options.arguments = {nsys, "export", "--type", "sqlite", "--output", exported, named};
+  options.arguments = {nsys, "export", "--type", "sqlite", "--output", exported, "--quiet", "true", named};
   options.output = quiet.get();
   const auto run = run_child(options);
   if (run.interrupted) throw InputError("the export was interrupted.");
