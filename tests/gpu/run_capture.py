@@ -61,6 +61,14 @@ class Capture(Suite):
             and metrics["first_kernel_s"] >= 2,
         )
 
+    def without_graphs(self):
+        command = [self.programs / "graph_sync", "slow"]
+        whole = self.ask("without_graphs", "run", "--trace", "kernels,calls,sites", "--", *command)
+        nodes = self.ask("with_graphs", "run", "--", *command)
+        counts = [(report["metrics"]["graphs"], report["metrics"]["kernels"]) for report in (whole, nodes)]
+        right = counts[0][0] > 0 and counts[1][0] == 0 and first_finding(whole)["id"] == "host-sync"
+        self.check("without_graphs", f"graphs and kernels: {counts}", right and whole["capture"]["complete"])
+
     def bisect(self, name, command, wanted, words, mark=None):
         report = self.ask(f"bisect.{name}", "bisect", "--timeout", "90", "--", *command)
         first = first_finding(report)
@@ -77,7 +85,7 @@ class Capture(Suite):
                 self.ending(name)
         if self.wants("forking", "torch"):
             self.forking()
-        for case in (self.window, self.hang):
+        for case in (self.window, self.hang, self.without_graphs):
             if self.wants(case.__name__):
                 case()
         cases = [
@@ -87,6 +95,7 @@ class Capture(Suite):
                 "command-failed",
                 ["without any profiler", "ending --fast", "status 2"],
             ),
+            ("sound", ["sh", "-c", f"{ending} exit || exit 1"], "-", ["works untraced", "10,000 kernels"]),
             ("traced-only", [ending, "shy"], "tracer-breaks-command", ['"nvtx"', "--trace kernels,calls,sites,graphs"]),
             ("illegal", [ending, "illegal"], "gpu-fault", ["kernel third"], ("programs/ending.cu", "// illegal")),
             ("torch-worker-exits", [*TRAINING, "worker-exits", "0.2"], "capture-incomplete", ["left through _exit"]),

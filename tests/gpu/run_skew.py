@@ -33,6 +33,8 @@ class Skew(Suite):
         if self.wants("torchrun", "torch"):
             launcher = [sys.executable, "-m", "torch.distributed.run", "--master-addr=127.0.0.1", "--nproc-per-node=2"]
             self.expect("torchrun", self.ask("torchrun", "skew", "--timeout", "45", "--", *launcher, RANK, "1"), 1)
+            self.ask("punctual", "skew", "--timeout", "45", "--", *launcher, RANK, "-1")
+            self.confirm_fix("straggler", "torchrun", "punctual")
         if self.wants("mpirun", "torch") and shutil.which("mpirun"):
             job = dict(os.environ, MASTER_ADDR="127.0.0.1", MASTER_PORT="29517")
             options = ["--timeout", "40", "--save", self.keep / "runs" / "%h-%r"]

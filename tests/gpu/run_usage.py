@@ -45,6 +45,9 @@ class Usage(Suite):
         self.train("on-cpu", "on-cpu", "gpu-unused")
         self.train("hidden", "gpu-bound", "devices-hidden", variables={"CUDA_VISIBLE_DEVICES": ""})
         self.train("heavy-loader", "heavy-loader", "host-bound", "# heavy", cause="cpu")
+        if self.wants("heavy-loader", "torch"):
+            self.ask("many-workers", "usage", "--", *TRAINING, "many-workers", "1.5")
+            self.confirm_fix("host-bound", "heavy-loader", "many-workers")
         self.train("sleepy-loader", "sleepy-loader", "host-bound", "# sleepy", cause="sleep")
         self.train("few-workers", "few-workers", "host-bound", cause="cpu")
         self.train("gpu-bound", "gpu-bound", None)

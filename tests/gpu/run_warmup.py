@@ -17,6 +17,7 @@ import suite
 
 SOURCES = suite.SOURCES / "start_up"
 TORCH_START = [sys.executable, str(SOURCES / "torch_start.py")]
+COMPILERS = {"cupy": ("CuPy", "CUPY_CACHE_DIR"), "jax": ("XLA", "JAX_COMPILATION_CACHE_DIR")}
 
 
 def wall_time(command, variables):
@@ -86,6 +87,11 @@ class Warmup(suite.Suite):
             "libplanted",
             saving(lambda: dict(ptx, CUDA_CACHE_PATH=self.fresh()), native),
         )
+        self.warmup("native", "--", program, **native)
+        self.confirm_fix("ptx-jit", "ptx_jit", "native")
+        primed = self.warmup("primed", "--prime", "--", program, **dict(ptx, CUDA_CACHE_PATH=self.fresh()))
+        compiling = [parts(primed, run)["jit"] for run in (1, 2)]
+        self.check("prime", f"compiling took {compiling} s", compiling[1] < compiling[0] / 10)
         lost = dict(ptx, CUDA_CACHE_DISABLE="1")
         self.expect(
             "jit-cache-lost",
@@ -172,6 +178,11 @@ class Warmup(suite.Suite):
             self.compiled_code(int(probe["devices"][0]["compute_capability"].replace(".", "")))
         if self.wants("pytorch", "torch"):
             self.pytorch()
+        for module, (name, cache) in COMPILERS.items():
+            if self.wants(module, module):
+                command = [sys.executable, suite.SOURCES / "programs" / "frameworks.py", module]
+                report = self.warmup(module, "--runs", "1", "--", *command, **{cache: self.fresh()})
+                self.expect("framework-compile", report, name)
         if shutil.which("cuobjdump") and self.wants("fatbins", "torch"):
             self.fatbins(Path(importlib.util.find_spec("torch").origin).parent)
 

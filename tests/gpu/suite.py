@@ -66,6 +66,12 @@ class Suite:
     def check(self, name, text, right):
         self.row(name, text, [] if right else ["WRONG"])
 
+    def confirm_fix(self, finding, before, after):
+        """Checks that `gpudiag diff` finds it fixed between two reports that were kept under these names."""
+        report = self.ask(f"{after}.diff", "diff", *(self.keep / f"{name}.json" for name in (before, after)))
+        changes = {row["id"]: row["change"] for row in report.get("finding_changes", [])}
+        self.check(after, report["verdict"][:66], changes.get(finding) == "fixed" and "new" not in changes.values())
+
     @classmethod
     def main(cls):
         parser = argparse.ArgumentParser(description=sys.modules[cls.__module__].__doc__)

@@ -11,8 +11,8 @@ RESNET = Path(__file__).with_name("resnet.py")
 LAUNCHES = 500_000
 
 
-def under_nsys(bench: Bench, command: Command) -> dict[str, Command]:
-    options = ["profile", "-t", "cuda", "-s", "none", "-f", "true", "-o", str(bench.scratch / "nsys")]
+def under_nsys(bench: Bench, command: Command, *more: str) -> dict[str, Command]:
+    options = ["profile", "-t", "cuda", "-s", "none", *more, "-f", "true", "-o", str(bench.scratch / "nsys")]
     return {"nsys": [bench.nsys, *options, *command]} if bench.nsys else {}
 
 
@@ -65,7 +65,8 @@ def resnets(bench: Bench) -> None:
                 "untraced": command,
                 "gpudiag": [bench.gpudiag, "run", "--", *command],
                 "torch.profiler": [*command, bench.scratch / "resnet18.json"],
-                **under_nsys(bench, command),
+                # Without these nsys may not end once PyTorch has. They only spare it work.
+                **under_nsys(bench, command, "--cpuctxsw=none", "--wait=primary", "--resolve-symbols=false"),
             }
         )
         step = bench.medians("ResNet-18 at batch 1, ms a step", runs, lambda one: one.result() * 1e3)

@@ -50,14 +50,14 @@ def host_sync():
 
 
 def pageable_copy():
-    pageable = torch.randn(16 << 20)
+    pageable = torch.randn(2 << 20)  # Copying a much larger one varies with the other guests of a shared host.
     pinned = pageable.pin_memory()
 
     def step(fixed):
         batch = (pinned if fixed else pageable).to("cuda", non_blocking=fixed)  # fault: pageable_copy
         batch.sum()
 
-    return 60, step
+    return 240, step
 
 
 def small_copies():

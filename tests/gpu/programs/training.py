@@ -16,7 +16,7 @@ class Samples(torch.utils.data.Dataset):
 
     def __getitem__(self, index):
         total = 0
-        if case in ("heavy-loader", "few-workers"):
+        if case in ("heavy-loader", "few-workers", "many-workers"):
             total = sum([pixel * pixel % 7 for pixel in range(80_000)])  # heavy
         if case == "sleepy-loader":
             time.sleep(0.004)  # sleepy
@@ -28,10 +28,12 @@ def train(width=4096, rows=1024):
     if device == "cpu":
         width, rows = 256, 64
     model = torch.nn.Sequential(*[torch.nn.Linear(width, width) for _ in range(3)]).to(device)
-    workers = {"few-workers": 1, "forking": 2}.get(case, 0)
-    loader = torch.utils.data.DataLoader(Samples(), batch_size=8, num_workers=workers)
+    workers = {"few-workers": 1, "many-workers": 4, "forking": 2}.get(case, 0)
+    loader = torch.utils.data.DataLoader(
+        Samples(), batch_size=8, num_workers=workers, pin_memory=case == "many-workers"
+    )
     batches = iter(loader) if "loader" in case or workers else None
-    data = torch.ones(rows * (1 if batches else 16), width, device=device)
+    data = torch.ones(rows * (4 if batches else 16), width, device=device)
     end = None
     while end is None or time.monotonic() < end:
         if batches:
