@@ -1,6 +1,8 @@
 // Reads a JSON report back, so that it can be shown in any format.
 #include <algorithm>
 #include <cmath>
+#include <limits>
+#include <map>
 #include <nlohmann/json.hpp>
 
 #include "gpudiag/report/render.hpp"
@@ -26,6 +28,27 @@ Fields fields_of(const Json& object) {
 
 Time time_of(double value) { return from_seconds(std::clamp(value, -1e9, 1e9)); }
 
+/// The library would convert a number of any size, so the range is checked here.
+template <typename Whole>
+Whole whole_of(const Json& number) {
+  const double value = number.get<double>();
+  if (value < std::numeric_limits<Whole>::min() || value >= static_cast<double>(std::numeric_limits<Whole>::max()))
+    throw InputError(format("it is a gpudiag report, but damaged: the number {} is out of range.", number.dump()));
+  return static_cast<Whole>(value);
+}
+
+template <typename Whole = int>
+Whole whole_at(const Json& object, const char* key) {
+  return object.contains(key) ? whole_of<Whole>(object.at(key)) : 0;
+}
+
+std::map<std::string, std::size_t> counts_at(const Json& object, const char* key) {
+  std::map<std::string, std::size_t> counts;
+  if (!object.contains(key)) return counts;
+  for (const auto& [reason, count] : object.at(key).items()) counts[reason] = whole_of<std::size_t>(count);
+  return counts;
+}
+
 template <typename Enum>
 Enum named(const std::string& name, Enum last) {
   for (int i = 0; i <= static_cast<int>(last); ++i) {
@@ -47,7 +70,7 @@ Finding finding_of(const Json& json) {
   finding.fix = json.at("fix");
   list_at(json, "needs").get_to(finding.needs);
   for (const auto& site : list_at(json, "sites"))
-    finding.sites.push_back({site.value("function", ""), site.value("file", ""), site.value("line", 0)});
+    finding.sites.push_back({site.value("function", ""), site.value("file", ""), whole_at(site, "line")});
   finding.evidence = fields_of(json.value("evidence", Json::object()));
   if (json.contains("saving_s")) {
     finding.saving = {time_of(json.at("saving_s")),
@@ -115,7 +138,7 @@ void read_source(const Json& source, Report& report) {
   report.source = {source.at("kind"), list_at(source, "files")};
   if (!source.contains("command")) return;
   const auto number = [&](const char* key) {
-    return source.contains(key) ? std::optional(source.at(key).get<int>()) : std::nullopt;
+    return source.contains(key) ? std::optional(whole_at(source, key)) : std::nullopt;
   };
   report.command = CommandRun{source.at("command"),
                               number("exit_status"),
@@ -126,7 +149,7 @@ void read_source(const Json& source, Report& report) {
 }
 
 Report report_of(const Json& json) {
-  if (json.at("schema_version").get<int>() > schema_version)
+  if (whole_of<int>(json.at("schema_version")) > schema_version)
     throw InputError("it is a report from a newer gpudiag. Upgrade gpudiag to read it.");
   Report report;
   report.tool_version = json.at("tool_version");
@@ -140,19 +163,19 @@ Report report_of(const Json& json) {
   for (const auto& given : json.at("devices")) {
     auto& device = report.devices.emplace_back();
     const auto capability = given.value("compute_capability", "0.0");
-    device = {given.at("index"),
+    device = {whole_of<int>(given.at("index")),
               given.value("name", ""),
               "",
               std::atoi(capability.c_str()),
               std::atoi(std::string(after(capability, ".").value_or("")).c_str()),
-              given.value("sms", 0)};
-    device.memory = given.value("memory_bytes", std::uint64_t{0});
+              whole_at(given, "sms")};
+    device.memory = whole_at<std::uint64_t>(given, "memory_bytes");
   }
   const auto& capture = json.at("capture");
   report.complete = capture.at("complete");
   list_at(capture, "formats").get_to(report.capture.formats);
-  capture.value("skipped", Json::object()).get_to(report.capture.skipped);
-  capture.value("repaired", Json::object()).get_to(report.capture.repaired);
+  report.capture.skipped = counts_at(capture, "skipped");
+  report.capture.repaired = counts_at(capture, "repaired");
   for (const auto& [key, value] : json.items()) {
     if (value.is_array() && !value.empty() && !value[0].empty() && value[0].is_object() && key != "findings" &&
         key != "devices" && key != "gates")

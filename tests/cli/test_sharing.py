@@ -137,6 +137,7 @@ class Formats(Sharing):
         self.assertEqual(shown, json.loads(old))
         self.gpudiag("analyze", "--fail-on", "warning", "-", stdin=old.encode(), status=1)
         self.refuses("cut short", "analyze", "-", stdin=old[:900].encode())
+        self.refuses("out of range", "analyze", "-", stdin=re.sub(r'("memory_bytes": \d+)', r"\1e30", old).encode())
         self.refuses(
             "newer gpudiag", "analyze", "-", stdin=old.replace('"schema_version": 1', '"schema_version": 2').encode()
         )
