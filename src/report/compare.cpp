@@ -89,6 +89,21 @@ const Finding* find_in(const Report& report, const std::string& id) {
 
 bool is_fault(const Finding* finding) { return finding != nullptr && finding->severity != Severity::info; }
 
+/// The seconds that were gained where this finding's saving lies: in the loop if it was replayed, or else in the
+/// start.
+std::optional<double> gain_for(const Finding& finding, const Report& before, const Report& after,
+                               const std::optional<Pace>& pace) {
+  const auto saves_in_start = [](const Finding& one) { return one.saving && !number_in(one.evidence, "phase_s"); };
+  if (!saves_in_start(finding))
+    return pace ? std::optional((pace->before - pace->after) * pace->per_phase) : std::nullopt;
+  const auto start_before = number_in(before.metrics, "start_up_s");
+  const auto start_after = number_in(after.metrics, "start_up_s");
+  // A cache that now lasts gains nothing in a run that is still filling it.
+  if (!start_before || !start_after || std::any_of(after.findings.begin(), after.findings.end(), saves_in_start))
+    return std::nullopt;
+  return *start_before - *start_after;
+}
+
 Table finding_changes(const Report& before, const Report& after, const std::optional<Pace>& pace,
                       std::map<std::string, std::vector<std::string>>& ids) {
   Table table{"finding_changes", {"finding", "change", "predicted saving", "measured", "came true"}, {}, {}};
@@ -103,9 +118,10 @@ Table finding_changes(const Report& before, const Report& after, const std::opti
     ids[change].push_back(finding.id);
     auto& row = table.rows.emplace_back(Fields{{"id", finding.id}, {"change", change}});
     auto& cells = table.cells.emplace_back(std::vector<std::string>{finding.id, change, "-", "-", "-"});
-    if (!finding.saving || !pace || cells[1] != "fixed") continue;
+    const auto gain = gain_for(finding, before, after, pace);
+    if (!finding.saving || !gain || cells[1] != "fixed") continue;
     const double predicted = seconds(finding.saving->time);
-    const double measured = (pace->before - pace->after) * pace->per_phase;
+    const double measured = *gain;
     const bool came_true = measured >= 0.75 * predicted;
     row.insert(row.end(),
                {{"predicted_saving_s", predicted}, {"measured_saving_s", measured}, {"came_true", came_true}});

@@ -66,6 +66,23 @@ class Recordings(Case):
                 (first["id"], first["evidence"]["rank"], first["sites"][0]["line"]), ("straggler", late, 17)
             )
 
+    def test_real_fixes_are_confirmed(self):
+        pairs = {
+            "host-bound": ("usage.heavy-loader", "usage.many-workers"),
+            "straggler": ("torchrun", "punctual"),
+            "ptx-jit": ("start.ptx_jit", "start.native"),
+        }
+        for finding, names in pairs.items():
+            first = self.report("diff", *(RECORDINGS / f"{name}.gpudiag" for name in names))["finding_changes"][0]
+            came_true = None if finding == "straggler" else True  # It predicts no saving.
+            self.assertEqual((first["id"], first["change"], first.get("came_true")), (finding, "fixed", came_true))
+
+    def test_a_cache_that_is_still_being_filled_is_not_judged(self):
+        after = self.report("warmup", RECORDINGS / "start.ptx_jit.gpudiag")
+        before = dict(after, findings=[dict(after["findings"][0], id="jit-cache-lost"), *after["findings"]])
+        report = self.report("diff", self.write("before", json.dumps(before)), self.write("after", json.dumps(after)))
+        self.assertEqual(report["finding_changes"][0], {"id": "jit-cache-lost", "change": "fixed"})
+
     def test_a_fault_and_a_second_profiler(self):
         self.assertEqual(self.recorded("bisect.illegal")["findings"][0]["evidence"]["kernel"], "third")
         self.assertEqual(warnings(self.recorded("bisect.torch-profiled"))[0], "profiler-conflict")
