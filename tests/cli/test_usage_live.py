@@ -131,6 +131,8 @@ class Starved(WithDoubles):
                 report = self.loop(work, python=python)
                 site = report["findings"][0]["sites"][0]
                 self.assertEqual((site["line"], self.largest_part(report)), (line, part), python)
+                # Before Python 3.12 a comprehension has a frame of its own.
+                self.assertIn(site["function"], (work, "<listcomp>") if work == "in_bits" else (work,), python)
 
     def test_too_few_workers(self):
         self.assertEqual(self.largest_part(self.loop("workers")), "workers_s")

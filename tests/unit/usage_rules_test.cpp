@@ -6,14 +6,18 @@ namespace {
 using testing::ElementsAre;
 using testing::IsEmpty;
 
-/// A loop whose thread is in this state through 10 ms of host work a step.
-Report starved_while(char state) {
+/// A loop whose thread is in this state through 10 ms of host work a step. A `worker` beside it gets a quarter of a
+/// core, and is seen in that state.
+Report starved_while(char state, std::optional<char> worker = {}) {
   TimelineBuilder run;
   run.repeat(20, [&] { run.work(10ms).kernel(1, 1ms).sync(); });
   auto& timeline = run.evidence().timeline;
+  const auto pid = timeline.processes[0].pid;
   for (const auto& call : timeline.calls) {
-    if (call.kind == CallKind::launch)
-      timeline.gap_samples.push_back({call.start - 5ms, 10ms, 0, none, state, false});
+    if (call.kind != CallKind::launch) continue;
+    const Time time = call.start - 5ms;
+    timeline.gap_samples.push_back({time, 10ms, 0, none, state, false});
+    if (worker) timeline.samples.push_back({time, pid + 1, time / 4, 0, 0, 0, *worker, pid});
   }
   return run.report();
 }
@@ -26,19 +30,8 @@ TEST(HostBound, TellsDiskFromCpuAndSleep) {
   }
 }
 
-/// A loop whose thread sleeps, beside a worker that gets a quarter of a core and is otherwise in this state.
 std::string cause_beside_a_worker(char state) {
-  TimelineBuilder run;
-  run.repeat(20, [&] { run.work(10ms).kernel(1, 1ms).sync(); });
-  auto& timeline = run.evidence().timeline;
-  const auto pid = timeline.processes[0].pid;
-  for (const auto& call : timeline.calls) {
-    if (call.kind != CallKind::launch) continue;
-    const Time time = call.start - 5ms;
-    timeline.gap_samples.push_back({time, 10ms, 0, none, 'S', false});
-    timeline.samples.push_back({time, pid + 1, time / 4, 0, 0, 0, state, pid});
-  }
-  const auto report = run.report();
+  const auto report = starved_while('S', state);
   return text_in(find(report, "host-bound")->evidence, "cause");
 }
 
