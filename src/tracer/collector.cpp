@@ -23,17 +23,18 @@ struct Activity {
   CUpti_ActivityKind kind;
   const char* name;
   bool needed;
+  bool slows_launches;  ///< While it is enabled, whether or not it gives any record.
 };
 
 constexpr std::array<Activity, 8> work_activities{{
-    {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, "kernels", true},
-    {CUPTI_ACTIVITY_KIND_MEMCPY, "copies", true},
-    {CUPTI_ACTIVITY_KIND_MEMCPY2, "peer copies", false},
-    {CUPTI_ACTIVITY_KIND_MEMSET, "memsets", true},
-    {CUPTI_ACTIVITY_KIND_MEMORY2, "allocations", false},
-    {CUPTI_ACTIVITY_KIND_OVERHEAD, "overhead", false},
-    {layout::jit_kind, "jit", false},
-    {layout::graph_kind, "whole graphs", false},
+    {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, "kernels", true, true},
+    {CUPTI_ACTIVITY_KIND_MEMCPY, "copies", true, true},
+    {CUPTI_ACTIVITY_KIND_MEMCPY2, "peer copies", false, true},
+    {CUPTI_ACTIVITY_KIND_MEMSET, "memsets", true, true},
+    {CUPTI_ACTIVITY_KIND_MEMORY2, "allocations", false, false},
+    {CUPTI_ACTIVITY_KIND_OVERHEAD, "overhead", false, false},
+    {layout::jit_kind, "jit", false, false},
+    {layout::graph_kind, "whole graphs", false, true},
 }};
 
 /// Every call that loads a module takes the image, or its file's name, as its second argument.
@@ -92,7 +93,7 @@ bool Collector::attach() {
 
 void Collector::start(bool late) {
   if (std::exchange(started_, true)) return;
-
+  began_late_ = late;
   if ((layers_ & layer::kernels) != 0) trace_work(true);
   if ((layers_ & layer::calls) != 0) trace_calls(true, late);
 }
@@ -121,36 +122,37 @@ void Collector::sample(const fs::path& folder, bool last) {
   if (last || light_.exchange(!in_full) != in_full) return;
   // Every kernel that is recorded then has its launch.
   if (!in_full) trace_work(false, true);
-  trace_calls(in_full, true);
+  trace_calls(in_full, began_late_);
   if (in_full) trace_work(true, true);
 }
 
-void Collector::trace_work(bool on, bool only_frequent) {
+void Collector::trace_work(bool on, bool only_costly) {
   std::vector<std::string> enabled;
   for (const auto& activity : work_activities) {
     const bool is_new = activity.kind == layout::jit_kind || activity.kind == layout::graph_kind;
     if (is_new && cupti_.version < layout::cuda_11_8) continue;
-    if (only_frequent && !activity.needed && activity.kind != layout::graph_kind) continue;
+    if (only_costly && !activity.slows_launches) continue;
     if (activity.kind == layout::graph_kind && (layers_ & layer::graphs) != 0) continue;
     const auto result = on ? cupti_.enable(activity.kind) : cupti_.disable(activity.kind);
     if (on && result == CUPTI_SUCCESS) enabled.emplace_back(activity.name);
     if (on && activity.needed) check(result, (std::string("enabling ") + activity.name).c_str());
   }
-  if (on && !only_frequent) note("enabled", join(enabled, ","));
+  if (on && !only_costly) note("enabled", join(enabled, ","));
 }
 
-void Collector::trace_calls(bool on, bool late) {
+void Collector::trace_calls(bool on, bool by_kind) {
   const std::lock_guard lock(enabling_);
   for (const auto& [table, kind, enable_call] :
        {std::tuple(&runtime_calls_, CUPTI_ACTIVITY_KIND_RUNTIME, cupti_.enable_runtime_call),
         std::tuple(&driver_calls_, CUPTI_ACTIVITY_KIND_DRIVER, cupti_.enable_driver_call)}) {
     // A call that is muted after its whole kind was enabled still passes through CUPTI, so each is enabled alone.
-    // Once CUDA runs, that gives no records unless the kind is enabled too.
-    if (!on) cupti_.disable(kind);
-    if (on && (enable_call == nullptr || late)) check(cupti_.enable(kind), "enabling calls");
+    // That gives no records if it is first done once CUDA runs, or after the kind has been disabled.
+    const bool with_the_kind = by_kind || enable_call == nullptr;
+    if (with_the_kind && !on) cupti_.disable(kind);
+    if (with_the_kind && on) check(cupti_.enable(kind), "enabling calls");
     for (CUpti_CallbackId id = 1; id < table->size(); ++id) {
       const auto& call = (*table)[id];
-      if (enable_call != nullptr && !call.name.empty() && (late || !call.muted))
+      if (enable_call != nullptr && !call.name.empty() && (by_kind || !call.muted))
         enable_call(id, on && !call.muted ? 1 : 0);
       const bool stays = light_ && (steps_.is_beat(call) || is_allocation(call.kind));
       if (CallSites::wanted(call.kind))

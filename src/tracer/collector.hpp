@@ -44,8 +44,8 @@ class Collector {
   static void CUPTIAPI on_callback(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data);
   void on_entry(const CallTable::Entry& entry, bool driver, const CUpti_CallbackData& call);
   void on_exit(const CallTable::Entry& entry, const CUpti_CallbackData& call);
-  void trace_work(bool on, bool only_frequent = false);
-  void trace_calls(bool on, bool late);
+  void trace_work(bool on, bool only_costly = false);
+  void trace_calls(bool on, bool by_kind);
   /// `enabling_` must be locked.
   void enable_launch_callbacks(bool on);
   void rest();
@@ -67,6 +67,7 @@ class Collector {
   std::mutex enabling_;  ///< CUPTI forbids enabling callbacks from two threads at once.
   CUpti_SubscriberHandle subscriber_ = nullptr;
   bool started_ = false;
+  bool began_late_ = false;
   /// A callback adds to the cost of each launch, so between bursts of sampling a native program gets none.
   /// Python's gaps are found by them, and a blocking launch may be the one that faults.
   std::atomic<bool> rests_between_samples_{sites_.python() == nullptr &&

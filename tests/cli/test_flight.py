@@ -121,6 +121,19 @@ class Flight(WithDoubles):
         self.assertIn("not_recorded", [group["cause"] for group in report["slow_steps"]])
         self.assertIn("--light", " ".join(report["notes"]))
 
+    def test_light_leaves_nothing_costly_on_and_later_bursts_have_their_calls(self):
+        code = """seen, began = [], time.monotonic()
+while time.monotonic() < began + 20 and seen[-3:] != [0, 4, 0]:
+    step(3000)
+    time.sleep(0.002)
+    if (kinds := cuda.double_costly_kinds()) in (0, 4, 5) and seen[-1:] != [kinds]:
+        seen.append(kinds)
+        time.sleep(0.4 if seen == [4, 0] else 0)
+open("seen", "w").write(str(seen))"""
+        report = self.report("run", "--light", "--", *self.script(code))
+        self.assertEqual((self.folder / "seen").read_text(), "[4, 0, 4, 0]")
+        self.assertIn("host-sync", ids(report))
+
     def test_sigkill_at_any_moment_leaves_a_readable_recording(self):
         for after in (0.3, 1.7, 3.1):
             recorder, _ = self.start((ENDLESS.format("step(500)"), True), "--keep", "1")

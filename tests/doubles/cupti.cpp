@@ -45,6 +45,9 @@ struct State {
   std::mutex mutex;
   std::vector<Record> records;
   std::set<CUpti_ActivityKind> enabled;
+  std::set<CUpti_CallbackId> enabled_calls;
+  bool cuda_runs = false;
+  bool records_single_calls = false;
   CUpti_CallbackFunc callback = nullptr;
   void* user = nullptr;
   CUpti_BuffersCallbackRequestFunc request = nullptr;
@@ -77,7 +80,9 @@ void crash() {
 void keep(const Record& record) {
   if (state.pid != getpid()) return;
   const std::lock_guard lock(state.mutex);
-  if (state.enabled.count(record.call.kind) != 0) state.records.push_back(record);
+  const bool alone = record.call.kind == CUPTI_ACTIVITY_KIND_RUNTIME && state.records_single_calls &&
+                     state.enabled_calls.count(record.call.cbid) != 0;
+  if (alone || state.enabled.count(record.call.kind) != 0) state.records.push_back(record);
 }
 
 template <typename Body>
@@ -128,6 +133,7 @@ CUptiResult set_enabled(CUpti_ActivityKind kind, bool on) {
   const std::lock_guard lock(state.mutex);
   if (on) state.enabled.insert(kind);
   if (!on) state.enabled.erase(kind);
+  if (kind == CUPTI_ACTIVITY_KIND_RUNTIME) state.records_single_calls = false;
   return CUPTI_SUCCESS;
 }
 
@@ -144,6 +150,17 @@ void double_init() {
   if (void* library = path != nullptr ? dlopen(path, RTLD_NOW) : nullptr)
     reinterpret_cast<int (*)()>(dlsym(library, "InitializeInjection"))();
   describe_the_gpu();
+  const std::lock_guard lock(state.mutex);
+  state.cuda_runs = true;
+}
+
+int double_costly_kinds() {
+  const std::lock_guard lock(state.mutex);
+  std::size_t count = 0;
+  for (const auto kind : {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
+                          CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET, CUPTI_ACTIVITY_KIND_RUNTIME})
+    count += state.enabled.count(kind);
+  return static_cast<int>(count);
 }
 
 void double_take_over() { state.taken_over = true; }
@@ -269,6 +286,13 @@ CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext, uint32_t, size_t* dropp
 }
 CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) { return set_enabled(kind, true); }
 CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) { return set_enabled(kind, false); }
+CUptiResult cuptiActivityEnableRuntimeApi(CUpti_CallbackId id, uint8_t on) {
+  const std::lock_guard lock(state.mutex);
+  state.records_single_calls |= !state.cuda_runs;
+  if (on != 0) state.enabled_calls.insert(id);
+  if (on == 0) state.enabled_calls.erase(id);
+  return CUPTI_SUCCESS;
+}
 CUptiResult cuptiEnableCallback(uint32_t on, CUpti_SubscriberHandle, CUpti_CallbackDomain domain,
                                 CUpti_CallbackId id) {
   if (state.enabling.exchange(true)) std::abort();  // The real one's header forbids two calls at once.

@@ -8,11 +8,21 @@ from suite import SKIPPED, Suite, first_finding, line_marked
 
 
 class Cuptis(Suite):
+    def check_light(self, name, library):
+        """After 10 s it records in full again, and must then get the calls too."""
+        command = [self.build / "cuptis" / "bin" / "host_sync", *["slow"] * 100]
+        report = self.ask(name, "run", "--light", "--timeout", "13", "--", *command, GPUDIAG_CUPTI=str(library))
+        ids = [finding["id"] for finding in report["findings"]]
+        self.check(name, " ".join(ids), "host-sync" in ids and "--light" in " ".join(report["notes"]))
+
     def run(self):
         libraries = sorted(self.build.glob("cuptis/*/libcupti.so.*"))
         if not libraries:
             print("skipped: scripts/fetch-cuptis has not run")
             sys.exit(SKIPPED)
+        for library in libraries:
+            if self.wants(name := f"light.{library.parent.name}"):
+                self.check_light(name, library)
         for fault in planted.FAULTS:
             program = self.build / "cuptis" / "bin" / fault.program
             if fault.pytorch or not program.exists():

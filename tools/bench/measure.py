@@ -24,7 +24,8 @@ class Run:
 
     def result(self, index: int = 0) -> float:
         """A number from the line that the program begins with "result"."""
-        return float(re.findall(r"^result (.*)", self.output, re.M)[0].split()[index])
+        line = re.search(r"^result (.*)", self.output, re.M)
+        return float(line[1].split()[index]) if line else sys.exit(f"No result came within {PATIENCE_S} s.")
 
 
 def run(command: Command) -> Run:

@@ -62,10 +62,12 @@ def main() -> None:
 
     for _ in range(3 if trains else 20):
         step()
-    # --light records in full until it has found the loop.
-    settled = time.monotonic() + float(os.environ.get("SETTLE_S", 0))
-    while time.monotonic() < settled:
-        step()
+    # --light records in full until it has found the loop, and again after a pause. From then on a launch costs more.
+    for pause in (0, 0.5) if "SETTLE_S" in os.environ else ():
+        time.sleep(pause)
+        settled = time.monotonic() + float(os.environ["SETTLE_S"])
+        while time.monotonic() < settled:
+            step()
     with torch.profiler.profile() if sys.argv[2:] else contextlib.nullcontext():
         print("result", statistics.median(step() for _ in range(12 if trains else 200)), flush=True)
     if sys.argv[2:]:

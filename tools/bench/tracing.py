@@ -69,7 +69,7 @@ def memory(bench: Bench, program: Path) -> None:
 
 def resnets(bench: Bench) -> None:
     command: Command = [sys.executable, RESNET, "18"]
-    light: Command = ["env", "SETTLE_S=5", bench.gpudiag, "run", "--light", "--"]
+    light: Command = ["env", "SETTLE_S=2", bench.gpudiag, "run", "--light", "--"]
     if bench.wants("tracing.resnet18"):
         runs = bench.interleave(
             {
