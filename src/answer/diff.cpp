@@ -56,6 +56,14 @@ bool has_trait(const Finding& finding, Check::Trait trait) {
   return check != nullptr && check->has(trait);
 }
 
+/// What was done again and again in the loop may now be done once in the start, which is how it is fixed.
+bool remains(const Finding& finding, const Report& after) {
+  const auto* later = find_in(after, finding.id);
+  const auto* check = find_check(finding.id);
+  return is_fault(later) &&
+         !(finding.in_loop && !later->in_loop && check != nullptr && check->family == Question::warmup);
+}
+
 /// A capture that lost its work, or a report on another question, shows no faults either.
 bool could_show(const Finding& finding, const Report& before, const Report& after) {
   const auto hides_it = [](const Finding& other) { return has_trait(other, Check::hides_faults); };
@@ -110,7 +118,7 @@ Table finding_changes(const Report& before, const Report& after, const std::opti
   };
   for (const auto& finding : before.findings) {
     if (!is_fault(&finding) || find_in(before, finding.id) != &finding) continue;
-    if (is_fault(find_in(after, finding.id)))
+    if (remains(finding, after))
       add(finding, "remains", std::nullopt);
     else if (could_show(finding, before, after))
       add(finding, "fixed", gain_for(finding, before, after, pace));

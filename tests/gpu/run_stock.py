@@ -65,6 +65,11 @@ def shown(report):
     ]
 
 
+def kind_of(finding):
+    """A fix may leave a loader with another fault, or move a search for kernels out of the loop into the start."""
+    return finding["evidence"].get("loader"), "trial_kernels" in finding["evidence"]
+
+
 class Stock(Suite):
     def start(self, job, variants, traced=True):
         name = f"{job.name}.{variants[0] if traced else 'untraced'}"
@@ -186,11 +191,7 @@ class Stock(Suite):
             wrong += ["the growth is off"] * (abs(error) > 0.05)
         if job.fixes:
             after = shown(self.report_of(job, job.fixes[0], wrong))
-            same = [
-                f
-                for f in after
-                if f["id"] == job.cause and f["evidence"].get("loader") == (finding or f)["evidence"].get("loader")
-            ]
+            same = [f for f in after if f["id"] == job.cause and kind_of(f) == kind_of(finding or f)]
             wrong += ["still told to fix it"] * bool(same)
         self.row(job.name, f"{' '.join(ids)[:38]:39}{figures}", wrong)
 

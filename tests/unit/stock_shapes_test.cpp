@@ -1,6 +1,7 @@
 // Shapes of trace that stock programs have on a real GPU, each beside a look-alike.
 #include <tuple>
 
+#include "gpudiag/answer/diff.hpp"
 #include "timeline_builder.hpp"
 
 namespace gpudiag {
@@ -42,6 +43,25 @@ TEST(Autotuning, IncludesALibrarysListingButNotTheProgramsPause) {
     });
     EXPECT_EQ(metric(run.report(), "compiling_share") > 0.8, in_the_library);
   }
+}
+
+TEST(Autotuning, IsFixedOnceItHasMovedOutOfTheLoop) {
+  TimelineBuilder run;
+  int step = 0;
+  run.repeat(100, [&] {
+    for (int trial = 0; trial < 6 && step / 8 == 6; ++trial) {
+      const auto name = "candidate " + std::to_string(trial);
+      run.record_event(1).kernel(1, 5ms, name.c_str()).record_event(1).sync().call("cudaEventSynchronize");
+    }
+    ++step;
+    run.kernel(1, 1ms, "candidate 0").kernel(1, 1ms, "sum").sync();
+  });
+  const auto before = run.report();
+  EXPECT_THAT(compare(before, before, std::nullopt).verdict, HasSubstr("Still there: autotuning"));
+  auto after = before;
+  after.findings.at(0).in_loop = false;
+  EXPECT_THAT(compare(before, after, std::nullopt).verdict, HasSubstr("Fixed: autotuning."));
+  EXPECT_THAT(compare(after, after, std::nullopt).verdict, HasSubstr("Still there: autotuning"));
 }
 
 TEST(Autotuning, InTheFirstStepsAloneIsAWarmUp) {
