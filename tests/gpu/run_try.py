@@ -13,6 +13,8 @@ from paste import paste
 from suite import SOURCES, Suite
 
 SIDE_BY_SIDE = 8
+# Their steps take up to twice as long while many others start, so they run after those, and fewer at a time.
+HOST_LIMITED, HOST_LIMITED_SIDE_BY_SIDE = {"lightning", "loader_train", "resnet_one", "anomaly", "shapes"}, 2
 MORE_WORKERS = {
     "where": "as an argument of DataLoader",
     "line": "num_workers=8, persistent_workers=True, pin_memory=True",
@@ -132,8 +134,10 @@ class Try(Suite):
         if cases:
             # The tracer's cost is measured in the first long run, which must have the GPU to itself.
             self.ask("calibration", "run", "--", self.programs / "launch_bound", "slow")
-        with ThreadPoolExecutor(SIDE_BY_SIDE) as pool:
-            list(pool.map(lambda case: self.guarded(*case), cases))
+        for host_limited, at_once in ((False, SIDE_BY_SIDE), (True, HOST_LIMITED_SIDE_BY_SIDE)):
+            with ThreadPoolExecutor(at_once) as pool:
+                group = [case for case in cases if (case[1] in HOST_LIMITED) == host_limited]
+                list(pool.map(lambda case: self.guarded(*case), group))
 
 
 Try.main()

@@ -49,16 +49,18 @@ class Suite:
         """Runs gpudiag, and keeps the report and any recording under this name."""
         report = self.keep / f"{name}.json"
         save = ["--save", self.keep / f"{name}.gpudiag"] if {"--", "--pid"} & set(arguments) else []
-        done = subprocess.run(
-            [str(word) for word in (self.gpudiag, question, "--json", report, *save, *arguments)],
-            env=dict(os.environ, **variables),
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-        )
-        if done.returncode not in (0, 1, 3, 4):
-            sys.exit(f"{name}: gpudiag exited {done.returncode}: {done.stderr}")
-        (self.keep / f"{name}.txt").write_text(done.stderr[-4000:] + done.stdout)
+        # A suite that is cut short then shows how far each case had come.
+        with open(self.keep / f"{name}.txt", "w+") as output:
+            status = subprocess.call(
+                [str(word) for word in (self.gpudiag, question, "--json", report, *save, *arguments)],
+                env=dict(os.environ, **variables),
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+            )
+            if status not in (0, 1, 3, 4):
+                output.seek(0)
+                sys.exit(f"{name}: gpudiag exited {status}: {output.read()[-4000:]}")
         return json.loads(report.read_text())
 
     def row(self, name, text, wrong):
