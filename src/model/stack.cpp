@@ -91,7 +91,7 @@ std::optional<Site> choose_site(const std::vector<StackFrame>& stack) {
 std::optional<Site> choose_detail(const std::vector<StackFrame>& stack) {
   const auto is_plumbing = [](std::string_view file) {
     for (const char* part : {"/torch/", "/jax/", "/cupy/", "/numba", "/triton/", "/numpy/", "/accelerate/",
-                             "/utils/generic.py", "/lightning_utilities/"}) {
+                             "/utils/generic.py", "/lightning_utilities/", "-packages/gpudiag_"}) {
       if (contains(file, part)) return !contains(file, "/torch/optim/") && !contains(file, "/torch/nn/utils/");
     }
     return !contains(file, "-packages/");

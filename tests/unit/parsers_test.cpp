@@ -171,6 +171,14 @@ TEST(Sites, SkipTheRuntimeAndTheLaunchStub) {
   EXPECT_EQ(choose_site(stack)->line, 9);
 }
 
+TEST(Sites, ShowALibrarysFrameButNeverTheStartUpHooks) {
+  for (const std::string file : {"gpudiag_loaders.py", "timm/data/loader.py"}) {
+    const std::vector<StackFrame> stack{{{"iterate", "/tmp/site-packages/" + file, 84}, "", true},
+                                        {{"main", "train.py", 9}, "", true}};
+    EXPECT_EQ(choose_detail(stack).has_value(), file == "timm/data/loader.py");
+  }
+}
+
 TEST(Text, PrintableKeepsLettersAndRemovesControls) {
   EXPECT_EQ(printable("é\x1b[2J\xC2\x9B\xFF"), "é\uFFFD[2J\uFFFD\uFFFD");
 }
