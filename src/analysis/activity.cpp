@@ -74,8 +74,10 @@ std::vector<Activity> activities_of(const Timeline& timeline) {
   std::vector<Activity> activities;
   for (const auto& stack : timeline.stacks) {
     auto first = frame_signs.size();
-    for (std::size_t depth = 0; depth < stack.frames.size(); ++depth) {
+    for (auto depth = stack.frames.size(); depth-- > 0;) {
       const auto sign = sign_of_site[stack.frames[depth]];
+      // A compiler that is only being imported compiles nothing.
+      if (sign < first && timeline.sites[stack.frames[depth]].function == "<module>") break;
       if (sign < first && (frame_signs[sign].activity.kind != Doing::awaiting_request || depth < waiting_depth))
         first = sign;
     }
@@ -106,8 +108,8 @@ std::string imported_package(const Timeline& timeline, Index stack) {
     if (importing && package.empty()) package = "(finding modules)";
     if (!importing || site.function != "<module>") continue;
     // A module of the user's own counts only for what it does itself.
-    const auto installed = after(site.file, "-packages/");
-    package = installed                      ? split(*installed, '/')[0]
+    const auto installed = package_of(site.file);
+    package = !installed.empty()             ? installed
               : is_library_script(site.file) ? "(standard library)"
                                              : base_name(site.file);
     if (is_library_script(site.file)) break;
