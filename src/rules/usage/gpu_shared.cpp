@@ -47,8 +47,8 @@ Outcome look(const Analysis& analysis) {
   auto finding = make_finding(
       busy ? Severity::warning : Severity::info,
       !busy ? format("{} also had GPU {} open{}.", who, others->gpu,
-                     others->gpu_load ? ", but was not seen to compute much"
-                                      : ". The loop was too short to see whether that took turns with it")
+                     others->gpu_load ? ", with little load seen"
+                                      : ". The loop was too short to see whether they took turns")
             : format("{} also computed on GPU {}{}. They take turns, so this program's times are not its own.", who,
                      others->gpu, others->load ? ", for " + percent_text(*others->load) + " of the time" : ""),
       "Stop the other process, or give each its own GPU with CUDA_VISIBLE_DEVICES. Then measure again.");
