@@ -67,6 +67,8 @@ std::optional<Site> native_site(const std::vector<StackFrame>& stack) {
 
 }  // namespace
 
+std::string_view package_of(std::string_view file) { return split(after(file, "-packages/").value_or(""), '/')[0]; }
+
 bool is_library_script(std::string_view file) {
   // torch.profiler strips the folders of sys.path from its file names.
   for (const char* prefix :
@@ -90,11 +92,12 @@ std::optional<Site> choose_site(const std::vector<StackFrame>& stack) {
 
 std::optional<Site> choose_detail(const std::vector<StackFrame>& stack) {
   const auto is_plumbing = [](std::string_view file) {
-    for (const char* part : {"/torch/", "/jax/", "/cupy/", "/numba", "/triton/", "/numpy/", "/accelerate/",
-                             "/utils/generic.py", "/lightning_utilities/", "-packages/gpudiag_"}) {
-      if (contains(file, part)) return !contains(file, "/torch/optim/") && !contains(file, "/torch/nn/utils/");
+    const auto package = package_of(file);
+    for (const char* name :
+         {"torch", "jax", "cupy", "numba", "numba_cuda", "triton", "numpy", "accelerate", "lightning_utilities"}) {
+      if (package == name) return !contains(file, "/torch/optim/") && !contains(file, "/torch/nn/utils/");
     }
-    return !contains(file, "-packages/");
+    return package.empty() || starts_with(package, "gpudiag_") || ends_with(file, "/utils/generic.py");
   };
   for (const auto& frame : stack) {
     if (frame.python && !is_library_script(frame.file)) break;
@@ -104,8 +107,11 @@ std::optional<Site> choose_detail(const std::vector<StackFrame>& stack) {
 }
 
 std::string calling_library(const std::vector<StackFrame>& stack) {
-  for (const auto& [folder, name] :
-       {std::pair("/torch/_inductor/", "torch.compile"), {"/triton/", "Triton"}, {"/cupy/", "CuPy"}}) {
+  for (const auto& [folder, name] : {std::pair("/torch/_inductor/", "torch.compile"),
+                                     {"-packages/triton/", "Triton"},
+                                     {"/triton/runtime/", "Triton"},
+                                     {"-packages/cupy/", "CuPy"},
+                                     {"/cupy/cuda/", "CuPy"}}) {
     for (const auto& frame : stack) {
       if (contains(frame.python ? frame.file : frame.module, folder)) return name;
     }

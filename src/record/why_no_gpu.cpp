@@ -54,12 +54,13 @@ std::vector<Package> frameworks_in(const std::set<std::string>& files) {
                                      {"/jaxlib/", "JAX"},
                                      {"/cupy/", "CuPy"},
                                      {"/onnxruntime/", "ONNX Runtime"}}) {
+    // An environment may have the same name, so a file in such a folder need not be the framework's.
+    const auto known = found.size();
     for (const auto& file : files) {
-      if (!contains(file, folder)) continue;
+      if (!contains(file, folder) || found.size() > known) continue;
       for (const auto& framework : find_frameworks({file.substr(0, file.rfind(folder))}, std::nullopt)) {
         if (framework.name == name) found.push_back(framework);
       }
-      break;
     }
   }
   for (const auto& file : files) {

@@ -21,7 +21,8 @@ Audience audience_of(const Analysis& analysis, Index process) {
   }
   for (const auto& site : timeline.sites) {
     if (ends_with(site.file, "transformers/trainer.py")) audience.harness = Harness::trainer;
-    if (contains(site.file, "lightning/") && ends_with(site.file, "/trainer/trainer.py"))
+    if (ends_with(site.file, "lightning/trainer/trainer.py") ||
+        ends_with(site.file, "lightning/pytorch/trainer/trainer.py"))
       audience.harness = Harness::lightning;
   }
   const auto& samples = evidence.logs.samples;

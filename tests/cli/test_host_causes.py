@@ -96,3 +96,20 @@ class Causes(WithDoubles):
         self.assertEqual(self.run_loop("", "burn(0.02)")["host_functions"][0]["function"], "burn")
         command = self.script("import heavy\nfrom gpu import *\nfor _ in range(20): step()", cuda=False)
         self.assertEqual(self.report("warmup", "--runs", "1", "--", *command)["imports"][0]["package"], "heavy")
+
+    def test_importing_a_compiler_is_not_compiling(self):
+        self.write("site-packages/torch/_dynamo/convert_frame.py", BURN + "burn(0.6)")
+        for code, compiles in (("", False), ("convert_frame.burn(0.6)\n", True)):
+            code = f"from torch._dynamo import convert_frame\n{code}from gpu import *\nfor _ in range(20): step()"
+            self.assertEqual("framework-compile" in ids(self.report("run", "--", *self.script(code, False))), compiles)
+
+    def test_a_wait_inside_a_library_is_not_the_users_to_move(self):
+        # The environment has a framework's name, which says nothing about the packages in it.
+        for package, advice in (("vision", "inside vision"), ("torch", "Enqueue all the work first")):
+            path = self.write(f"envs/torch/site-packages/{package}/ops.py", "def nms(wait):\n    wait()\n")
+            set_up = f"sys.path.append('{path.parents[1]}')\nfrom {package}.ops import nms"
+            self.code = f"{set_up}\nfor n in range(30):\n    time.sleep(0.002)\n    cuda.double_launch(4000)\n"
+            self.code += "    nms(cuda.double_synchronize)  # cause"
+            finding = self.first(self.report("run", "--", *self.script(self.code)), "host-sync")
+            self.assertIn(advice, finding["fix"])
+            self.assertEqual(finding["sites"][-1]["function"] == "nms", package == "vision")

@@ -53,6 +53,10 @@ class NoGpuWork(WithDoubles):
         self.assertEqual(ids(self.usage(self.framework("12.1"))), ["gpu-unused"])
         self.assertEqual(ids(self.usage("import time; ", DOUBLE_DRIVER="803")), ["gpu-unused"])
 
+    def test_an_environment_with_the_frameworks_name(self):
+        other = self.write("envs/torch/lib/libtorch.so", (DOUBLES / "libcuda.so.1").read_bytes())
+        self.assertEqual(ids(self.usage(self.framework(None) + f"ctypes.CDLL('{other}'); ")), ["cpu-only-build"])
+
     def test_driver_too_old_though_the_tracer_is_never_loaded(self):
         report = self.usage(self.framework("10.0.130"), DOUBLE_DRIVER_CUDA="9010")
         self.assertEqual(ids(report), ["driver-too-old"])

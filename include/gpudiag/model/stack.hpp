@@ -23,6 +23,10 @@ std::optional<Site> choose_detail(const std::vector<StackFrame>& stack);
 /// The framework, library or program that made the call: "Triton", "libcudnn.so.9". Empty if unknown.
 std::string calling_library(const std::vector<StackFrame>& stack);
 
+/// The installed package that holds this file, or nothing. The folders above it, which may be named after a
+/// framework too, do not count.
+std::string_view package_of(std::string_view file);
+
 /// Whether this Python file belongs to an installed package or to Python itself.
 bool is_library_script(std::string_view file);
 

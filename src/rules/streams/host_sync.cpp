@@ -1,6 +1,8 @@
 // While the host waits for the GPU it cannot enqueue the next work, so the GPU then waits for the host.
 #include <algorithm>
+#include <map>
 
+#include "gpudiag/model/stack.hpp"
 #include "gpudiag/replay/patterns.hpp"
 #include "gpudiag/rules/check.hpp"
 #include "gpudiag/support/format.hpp"
@@ -41,6 +43,18 @@ void edit(const Scene& /*scene*/, const Actions& actions, Program& program) {
   }
 }
 
+/// The library in which most of these waits are, if the user's own code does not make them.
+std::string_view library_of(const Scene& scene, const Actions& actions) {
+  std::map<std::string_view, std::size_t> waits;
+  for (const Index action : actions) {
+    const auto stack = scene.call(action).stack;
+    const Index detail = stack != none ? scene.timeline.stacks[stack].detail : none;
+    const auto package = detail != none ? package_of(scene.timeline.sites[detail].file) : "";
+    if (2 * ++waits[package] > actions.size()) return package;
+  }
+  return "";
+}
+
 std::string fix_for(const Scene& scene, const Actions& actions) {
   const Index longest = *std::max_element(actions.begin(), actions.end(), [&](Index a, Index b) {
     return scene.call(a).length() < scene.call(b).length();
@@ -51,9 +65,14 @@ std::string fix_for(const Scene& scene, const Actions& actions) {
     return "Set logging_nan_inf_filter=False in TrainingArguments, which tests the loss in every step, raise "
            "logging_steps, and set accelerator_config={\"non_blocking\": True}. A NaN then shows in the logged "
            "loss.";
-  if (detail != none && contains(scene.timeline.sites[detail].file, "lightning/"))
+  if (detail != none && ends_with(package_of(scene.timeline.sites[detail].file), "lightning"))
     return "Log without prog_bar=True, raise the Trainer's log_every_n_steps, and log tensors, not their .item(). "
            "Copy batches from pinned memory (pin_memory=True).";
+  if (const auto library = library_of(scene, actions); !library.empty())
+    return format(
+        "These waits are inside {}, which reads results back from the GPU. Use a larger batch, so that they come "
+        "less often, or see whether the function shown has an option or a variant that does without them.",
+        library);
   const Advice advice{
       {Framework::jax,
        "Keep results on the GPU: move block_until_ready, float(), printing and numpy.asarray out of the step, or "
