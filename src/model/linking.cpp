@@ -31,7 +31,11 @@ class CallFinder {
     sorted_ = sorted_ && (entries_.empty() || !(entry < entries_.back()));
     entries_.push_back(entry);
   }
-  void reserve(std::size_t calls) { reserve_large(entries_, calls); }
+  /// Another thread takes the page faults of the later half, until the result is dropped.
+  std::future<void> reserve(std::size_t calls) {
+    reserve_large(entries_, calls);
+    return beside(calls, [half = entries_.data() + calls / 2, calls] { fault_in(half, calls / 2 * sizeof(Entry)); });
+  }
   void seal() {
     if (!sorted_) std::sort(entries_.begin(), entries_.end());
   }
@@ -101,7 +105,7 @@ void join_polls(Timeline& timeline) {
 CallFinder keep_outermost_calls(Timeline& timeline) {
   auto& calls = timeline.calls;
   CallFinder finder;
-  finder.reserve(calls.size());
+  const auto faulting_in = finder.reserve(calls.size());
   std::vector<Index> open(timeline.threads.size(), none);
   Index kept = 0;
   for (const Call& call : calls) {
