@@ -4,6 +4,7 @@
 #include <map>
 #include <utility>
 
+#include "gpudiag/analysis/activity.hpp"
 #include "gpudiag/analysis/kernel_class.hpp"
 #include "gpudiag/analysis/repetition.hpp"
 #include "gpudiag/analysis/thresholds.hpp"
@@ -47,6 +48,23 @@ Phase timed(Phase phase, const Timeline& timeline, const Workloads& workloads) {
               }
             });
   return part_of(phase, 0, phase.steps());
+}
+
+/// Triton's and Inductor's candidates all have one name, so only the stacks that were sampled tell them from a loop.
+bool is_timed_by_a_tuner(const Timeline& timeline, const Runs& runs) {
+  std::map<Index, std::ptrdiff_t> samples;
+  for (const auto& run : runs) {
+    for (auto at = run.bounds[0].call; at < run.bounds.back().call; ++at) {
+      if (const auto& call = timeline.calls[run.workload->calls[at]]; call.site_cost_ns > 0) ++samples[call.stack];
+    }
+  }
+  std::ptrdiff_t lead = 0;
+  for (const auto& [stack, count] : samples) {
+    const bool tunes = has_frame(timeline, stack, "triton_heuristics.py", "autotune_to_one_config") ||
+                       has_frame(timeline, stack, "triton/runtime/autotuner.py", "_bench");
+    lead += tunes ? count : -count;
+  }
+  return lead > 0;
 }
 
 class PhaseFinder {
@@ -194,6 +212,9 @@ class PhaseFinder {
       }
       if (!runs.empty() && !is_minor(runs)) loops.push_back(std::move(runs));
     }
+    const auto is_a_tuners = [&](const Runs& runs) { return is_timed_by_a_tuner(timeline_, runs); };
+    if (loops.size() > 1 && !std::all_of(loops.begin(), loops.end(), is_a_tuners))
+      loops.erase(std::remove_if(loops.begin(), loops.end(), is_a_tuners), loops.end());
     // What comes last is the program's work, even if it keeps allocating.
     std::sort(loops.begin(), loops.end(),
               [](const Runs& a, const Runs& b) { return a.back().span.end < b.back().span.end; });

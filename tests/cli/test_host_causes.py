@@ -113,3 +113,16 @@ class Causes(WithDoubles):
             finding = self.first(self.report("run", "--", *self.script(self.code)), "host-sync")
             self.assertIn(advice, finding["fix"])
             self.assertEqual(finding["sites"][-1]["function"] == "nms", package == "vision")
+
+    def test_a_tuners_timing_is_not_the_loop_but_a_benchmark_is(self):
+        for function, steps in (("_bench", 20), ("do_bench", 100)):
+            self.write("site-packages/triton/runtime/autotuner.py", f"def {function}(run):\n    run()\n")
+            code = f"""from triton.runtime import autotuner
+def trial():
+    block = allocate(MIB)
+    cuda.double_launch(100), cuda.double_launch(4000), cuda.double_free(block)
+    time.sleep(0.005)
+for _ in range(100): autotuner.{function}(trial)
+for _ in range(20): step(1000)"""
+            report = self.report("run", "--", *self.script(code))
+            self.assertAlmostEqual(report["metrics"]["steps"], steps, delta=4)
