@@ -50,7 +50,8 @@ Phase timed(Phase phase, const Timeline& timeline, const Workloads& workloads) {
   return part_of(phase, 0, phase.steps());
 }
 
-/// Triton's and Inductor's candidates all have one name, so only the stacks that were sampled tell them from a loop.
+/// Triton's and Inductor's candidates all have one name, so only the stacks that were sampled tell them from a
+/// loop.
 bool is_timed_by_a_tuner(const Timeline& timeline, const Runs& runs) {
   std::map<Index, std::ptrdiff_t> samples;
   for (const auto& run : runs) {

@@ -34,7 +34,8 @@ class CallFinder {
   /// Another thread takes the page faults of the later half, until the result is dropped.
   std::future<void> reserve(std::size_t calls) {
     reserve_large(entries_, calls);
-    return beside(calls, [half = entries_.data() + calls / 2, calls] { fault_in(half, calls / 2 * sizeof(Entry)); });
+    return beside(calls,
+                  [half = entries_.data() + calls / 2, calls] { fault_in(half, calls / 2 * sizeof(Entry)); });
   }
   void seal() {
     if (!sorted_) std::sort(entries_.begin(), entries_.end());
