@@ -213,9 +213,11 @@ class PhaseFinder {
       }
       if (!runs.empty() && !is_minor(runs)) loops.push_back(std::move(runs));
     }
-    const auto is_a_tuners = [&](const Runs& runs) { return is_timed_by_a_tuner(timeline_, runs); };
-    if (loops.size() > 1 && !std::all_of(loops.begin(), loops.end(), is_a_tuners))
-      loops.erase(std::remove_if(loops.begin(), loops.end(), is_a_tuners), loops.end());
+    const auto is_own = [&](const Runs& runs) {
+      return loops.size() == 1 || !is_timed_by_a_tuner(timeline_, runs);
+    };
+    if (const auto tuners = std::stable_partition(loops.begin(), loops.end(), is_own); tuners != loops.begin())
+      loops.erase(tuners, loops.end());
     // What comes last is the program's work, even if it keeps allocating.
     std::sort(loops.begin(), loops.end(),
               [](const Runs& a, const Runs& b) { return a.back().span.end < b.back().span.end; });

@@ -45,17 +45,22 @@ TEST(Autotuning, IncludesALibrarysListingButNotTheProgramsPause) {
   }
 }
 
-TEST(Autotuning, IsFixedOnceItHasMovedOutOfTheLoop) {
-  TimelineBuilder run;
+/// A loop of 100 steps, of which eight in a row search for a kernel.
+void loop_that_tunes(TimelineBuilder& run, int tuned_from) {
   int step = 0;
   run.repeat(100, [&] {
-    for (int trial = 0; trial < 6 && step / 8 == 6; ++trial) {
+    for (int trial = 0; trial < 6 && step >= tuned_from && step < tuned_from + 8; ++trial) {
       const auto name = "candidate " + std::to_string(trial);
       run.record_event(1).kernel(1, 5ms, name.c_str()).record_event(1).sync().call("cudaEventSynchronize");
     }
     ++step;
     run.kernel(1, 1ms, "candidate 0").kernel(1, 1ms, "sum").sync();
   });
+}
+
+TEST(Autotuning, IsFixedOnceItHasMovedOutOfTheLoop) {
+  TimelineBuilder run;
+  loop_that_tunes(run, 48);
   const auto before = run.report();
   EXPECT_THAT(compare(before, before, std::nullopt).verdict, HasSubstr("Still there: autotuning"));
   auto after = before;
@@ -67,15 +72,7 @@ TEST(Autotuning, IsFixedOnceItHasMovedOutOfTheLoop) {
 TEST(Autotuning, InTheFirstStepsAloneIsAWarmUp) {
   for (const int tuned_from : {0, 50}) {
     TimelineBuilder run;
-    int step = 0;
-    run.repeat(100, [&] {
-      for (int trial = 0; trial < 6 && step >= tuned_from && step < tuned_from + 8; ++trial) {
-        const auto name = "candidate " + std::to_string(trial);
-        run.record_event(1).kernel(1, 5ms, name.c_str()).record_event(1).sync().call("cudaEventSynchronize");
-      }
-      ++step;
-      run.kernel(1, 1ms, "candidate 0").kernel(1, 1ms, "sum").sync();
-    });
+    loop_that_tunes(run, tuned_from);
     EXPECT_EQ(testing::Value(warnings(run.report()), Contains("autotuning")), tuned_from > 0);
     // A narrow question names the cause too, and not only its gain.
     for (const auto question : {Question::warmup, Question::skew})

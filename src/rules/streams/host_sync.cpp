@@ -43,13 +43,18 @@ void edit(const Scene& /*scene*/, const Actions& actions, Program& program) {
   }
 }
 
+/// The file of the library's frame below the user's own, or nothing.
+std::string_view detail_file(const Scene& scene, Index action) {
+  const auto stack = scene.call(action).stack;
+  const Index detail = stack != none ? scene.timeline.stacks[stack].detail : none;
+  return detail != none ? scene.timeline.sites[detail].file : std::string_view();
+}
+
 /// The library in which most of these waits are, if the user's own code does not make them.
 std::string_view library_of(const Scene& scene, const Actions& actions) {
   std::map<std::string_view, std::size_t> waits;
   for (const Index action : actions) {
-    const auto stack = scene.call(action).stack;
-    const Index detail = stack != none ? scene.timeline.stacks[stack].detail : none;
-    const auto package = detail != none ? package_of(scene.timeline.sites[detail].file) : "";
+    const auto package = package_of(detail_file(scene, action));
     if (2 * ++waits[package] > actions.size()) return package;
   }
   return "";
@@ -59,13 +64,12 @@ std::string fix_for(const Scene& scene, const Actions& actions) {
   const Index longest = *std::max_element(actions.begin(), actions.end(), [&](Index a, Index b) {
     return scene.call(a).length() < scene.call(b).length();
   });
-  const auto stack = scene.call(longest).stack;
-  const Index detail = stack != none ? scene.timeline.stacks[stack].detail : none;
-  if (detail != none && ends_with(scene.timeline.sites[detail].file, "transformers/trainer.py"))
+  const auto file = detail_file(scene, longest);
+  if (ends_with(file, "transformers/trainer.py"))
     return "Set logging_nan_inf_filter=False in TrainingArguments, which tests the loss in every step, raise "
            "logging_steps, and set accelerator_config={\"non_blocking\": True}. A NaN then shows in the logged "
            "loss.";
-  if (detail != none && ends_with(package_of(scene.timeline.sites[detail].file), "lightning"))
+  if (ends_with(package_of(file), "lightning"))
     return "Log without prog_bar=True, raise the Trainer's log_every_n_steps, and log tensors, not their .item(). "
            "Copy batches from pinned memory (pin_memory=True).";
   if (const auto library = library_of(scene, actions); !library.empty())
