@@ -77,10 +77,11 @@ class Bench:
         return bool(re.search(self.pattern, name))
 
     def interleave(self, commands: dict[str, Command]) -> dict[str, list[Run]]:
-        """Each round runs every command once, so that a machine whose speed drifts is fair to all."""
+        """Each round runs every command once, so that a machine whose speed drifts is fair to all. Every other
+        round goes backwards, since a command may be slowed by what the one before it left behind."""
         runs: dict[str, list[Run]] = {name: [] for name in commands}
-        for _ in range(self.rounds):
-            for name, command in commands.items():
+        for round_ in range(self.rounds):
+            for name, command in list(commands.items())[:: -1 if round_ % 2 else 1]:
                 if name not in runs:
                     continue
                 runs[name].append(run(command))
