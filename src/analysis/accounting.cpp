@@ -131,9 +131,9 @@ class GpuSweep {
         workload_(workload),
         books_(analysis, accounts),
         end_(accounts.back().span.end),
-        previous_(timeline_.threads.size(), {none, none}) {}
+        previous_(timeline_.threads.size()) {}
 
-  void run(Index device) {
+  [[gnu::flatten]] void run(Index device) {
     std::array<Time, 3> busy_until{Time::min(), Time::min(), Time::min()};
     const auto work_until = [&](Time end) {
       for (std::size_t i = 0; i < busy_until.size(); ++i)
@@ -159,6 +159,12 @@ class GpuSweep {
   }
 
  private:
+  /// A line of the cache to itself, since other threads read the small tables beside it.
+  struct alignas(64) Latest {
+    Index call = none, before = none;
+    Time end = Time::min();
+  };
+
   void idle_before(const Operation& operation) {
     // Work that has been launched starts within microseconds. If not, it waits for something that was not recorded.
     constexpr Time longest_hand_over = 50us;
@@ -176,17 +182,14 @@ class GpuSweep {
   void follow_host_until(Time end) {
     const auto& calls = workload_.calls;
     while (books_.now() < end) {
-      for (; next_ < calls.size() && timeline_.calls[calls[next_]].start <= books_.now(); ++next_) {
-        auto& latest = previous_[analysis_.workloads.chain_of(timeline_.calls[calls[next_]])];
-        if (latest[0] == none || timeline_.calls[calls[next_]].end > timeline_.calls[latest[0]].end)
-          latest = {calls[next_], latest[0]};
+      for (; next_ < calls.size(); ++next_) {
+        const auto call = timeline_.calls[calls[next_]];
+        if (call.start > books_.now()) break;
+        auto& latest = previous_[analysis_.workloads.chain_of(call)];
+        if (call.end > latest.end) latest = {calls[next_], latest.call, call.end};
       }
-      const auto [last, before_last] = chain_ != none ? previous_[chain_] : std::array{none, none};
-      if (last != none && timeline_.calls[last].end > books_.now()) {
-        in_call(last, before_last, std::min(end, timeline_.calls[last].end));
-      } else {
-        in_gap(last, end);
-      }
+      const auto& last = chain_ != none ? previous_[chain_] : no_call_;
+      last.end > books_.now() ? in_call(last.call, last.before, std::min(end, last.end)) : in_gap(last.call, end);
     }
   }
 
@@ -226,6 +229,7 @@ class GpuSweep {
     books_.idle_until(end, Part::tracing);
   }
 
+  const Latest no_call_;
   const Analysis& analysis_;
   const Timeline& timeline_;
   const Workload& workload_;
@@ -235,7 +239,7 @@ class GpuSweep {
   Index process_ = timeline_.processes.empty() ? none : 0;
   std::size_t next_ = 0;                          ///< The first of the workload's calls that has not begun.
   std::pair<Index, std::size_t> ahead_{none, 0};  ///< Where a chain's next call was last found.
-  std::vector<std::array<Index, 2>> previous_;    ///< Each chain's last two calls.
+  std::vector<Latest> previous_;                  ///< Of each chain.
 };
 
 /// The part of the accounts that lies in one slice of the trace, with lists of moments of its own.

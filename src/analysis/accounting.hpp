@@ -7,7 +7,7 @@
 namespace gpudiag {
 
 /// A piece of the window, and where its time went.
-struct Account {
+struct alignas(64) Account {
   Span span;
   Parts parts;
   std::vector<LedgerPhase::Moment>* moments = nullptr;  ///< Gets the longest of each part, if it is given.

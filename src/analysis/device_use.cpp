@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <map>
 #include <queue>
 #include <set>
 #include <utility>
@@ -17,16 +16,27 @@ namespace {
 class Fill {
  public:
   void add(Span span, float share) {
-    advance(span.start);
-    running_.emplace(span.end, share);
-    load_ += share;
+    // Most kernels run alone, and need no queue.
+    const auto [before, its_share] = std::exchange(latest_, {span, share});
+    if (running_.empty() && before.end <= span.start) {
+      total_ += scaled(before.length(), std::clamp<double>(its_share, 0, 1));
+    } else {
+      queue(before, its_share);
+      advance(span.start);
+    }
   }
   Time total() {
+    queue(latest_.first, std::exchange(latest_.second, 0));
     advance(Time::max());
     return total_;
   }
 
  private:
+  void queue(Span span, float share) {
+    advance(span.start);
+    running_.emplace(span.end, share);
+    load_ += share;
+  }
   void advance(Time to) {
     while (!running_.empty()) {
       const Time next = std::min(to, running_.top().first);
@@ -40,6 +50,7 @@ class Fill {
 
   using Ending = std::pair<Time, float>;
   std::priority_queue<Ending, std::vector<Ending>, std::greater<>> running_;
+  std::pair<Span, float> latest_{};  ///< It has not been counted yet.
   double load_ = 0;
   Time now_{}, total_{};
 };
@@ -50,8 +61,10 @@ struct Tally {
   Index last_stream = none;
   std::size_t kernels = 0;
   Time kernel_time{}, shapeless_time{};
+  bool used = false;
 
   void add(const Operation& operation, const Timeline& timeline) {
+    used = true;
     all.add(operation);
     if (is_transfer(operation.work)) (operation.work == Work::upload ? uploads : downloads).add(operation);
     if (!is_compute(operation.work)) return;
@@ -67,8 +80,8 @@ struct Tally {
 
 /// Visits each operation with its GPU, cut to the span that it lies in.
 template <typename Visit>
-void for_each_within(const Workload& workload, const std::vector<Span>& spans, const Timeline& timeline,
-                     const Visit& visit) {
+[[gnu::flatten]] void for_each_within(const Workload& workload, const std::vector<Span>& spans,
+                                      const Timeline& timeline, const Visit& visit) {
   auto span = spans.begin();
   for (const Index index : workload.operations) {
     auto operation = timeline.operations[index];
@@ -101,14 +114,16 @@ std::vector<Fill> fills_in(const Workload& workload, const std::vector<Span>& sp
 
 std::vector<DeviceUse> uses_in(const Workload& workload, const std::vector<Span>& spans, const Timeline& timeline) {
   auto filling = beside(workload.operations.size(), [&] { return fills_in(workload, spans, timeline); });
-  std::map<Index, Tally> tallies;
+  std::vector<Tally> tallies(timeline.devices.size());
   for_each_within(workload, spans, timeline,
                   [&](const Operation& operation, Index device) { tallies[device].add(operation, timeline); });
   auto fills = filling.get();
   Time length{};
   for (const auto one : spans) length += one.length();
   std::vector<DeviceUse> uses;
-  for (auto& [device, tally] : tallies) {
+  for (Index device = 0; device < rows(tallies); ++device) {
+    const auto& tally = tallies[device];
+    if (!tally.used) continue;
     const auto share = [&](Time time) { return std::min(1.0, fraction(time, length)); };
     uses.push_back({device, tally.kernels, tally.streams.size(), tally.kernel_time, share(tally.all.total()),
                     share(tally.computing.total()), share(fills[device].total()), share(tally.uploads.total()),

@@ -5,13 +5,12 @@
 #include <utility>
 
 #include "gpudiag/analysis/activity.hpp"
-#include "gpudiag/analysis/kernel_class.hpp"
 #include "gpudiag/analysis/repetition.hpp"
 #include "gpudiag/analysis/thresholds.hpp"
-#include "gpudiag/support/pages.hpp"
 #include "gpudiag/support/parallel.hpp"
 #include "gpudiag/support/statistics.hpp"
 #include "gpudiag/support/text.hpp"
+#include "token_sequence.hpp"
 
 namespace gpudiag {
 namespace {
@@ -23,17 +22,6 @@ Time length_of(const Runs& runs) {
   Time length{};
   for (const auto& run : runs) length += run.span.length();
   return length;
-}
-
-/// Keeps only these parts of the table, each a first row and an end.
-template <typename Row>
-void close_up(std::vector<Row>& table, const std::vector<std::pair<std::size_t, std::size_t>>& parts) {
-  std::size_t kept = 0;
-  for (const auto& [first, end] : parts) {
-    if (first != kept) std::copy(table.data() + first, table.data() + end, table.data() + kept);
-    kept += end - first;
-  }
-  table.resize(kept);
 }
 
 /// Fills in when its work ends.
@@ -95,8 +83,7 @@ class PhaseFinder {
   }
 
  private:
-  const Call& call(std::size_t at) const { return timeline_.calls[workload_.calls[at]]; }
-  Index operation_at(std::size_t at) const { return workloads_.first_operation(workload_.calls[at]); }
+  Call call(std::size_t at) const { return timeline_.calls[workload_.calls[at]]; }
   Phase::Bound bound_at(std::size_t at) const { return {call(std::min(at, workload_.calls.size() - 1)).start, at}; }
   Phase::Bound bound_at(Time time) const {
     const auto& calls = workload_.calls;
@@ -144,56 +131,9 @@ class PhaseFinder {
                : std::nullopt;
   }
 
-  Index busiest_chain() const {
-    if (timeline_.threads.size() == 1) return 0;
-    std::vector<std::size_t> counts(timeline_.threads.size() + 1);
-    for (std::size_t at = 0; at < workload_.calls.size(); ++at) {
-      if (operation_at(at) != none) ++counts[workloads_.chain_of(call(at))];
-    }
-    return static_cast<Index>(std::max_element(counts.begin(), counts.end()) - counts.begin());
-  }
-
-  Token token_at(std::size_t at, bool tell_streams_apart, const std::vector<bool>& optimises) const {
-    constexpr unsigned stream_bits = 22;
-    constexpr unsigned work_bits = 5;
-    const auto& made = call(at);
-    std::uint64_t value = std::uint64_t{made.name} << work_bits;
-    auto mark = is_sync(made.kind) ? Token::meets_the_host : Token::plain;
-    if (operation_at(at) != none) {
-      const auto& work = timeline_.operations[operation_at(at)];
-      if (work.kernel != none) value = std::uint64_t{timeline_.kernels[work.kernel].name} << work_bits;
-      value |= static_cast<unsigned>(work.work) << 2U | (work.pageable ? 2U : 0U) | 1U;
-      mark = is_transfer(work.work)                          ? Token::meets_the_host
-             : work.kernel != none && optimises[work.kernel] ? Token::optimises
-                                                             : mark;
-    }
-    const std::uint64_t stream = tell_streams_apart ? made.stream & ((1U << stream_bits) - 1) : 0;
-    return {value << stream_bits | stream, mark};
-  }
-
   std::vector<Runs> from_pattern(bool tell_streams_apart) const {
-    const Index chain = busiest_chain();
-    std::vector<bool> optimises;
-    for (const auto& kernel : timeline_.kernels) optimises.push_back(is_optimiser(timeline_.strings[kernel.name]));
-    // Each slice fills its own part of both tables, and the parts are then moved together.
-    const auto calls = workload_.calls.size();
-    auto unplaced = beside(calls, [&] { return large_table(calls, none); });
-    auto tokens = large_table(calls, Token{});
-    auto places = unplaced.get();
-    const auto filled = in_slices(calls, calls, [&](std::size_t first, std::size_t end) {
-      auto next = first;
-      for (auto at = first; at < end; ++at) {
-        const auto& made = call(at);
-        const bool counts = operation_at(at) != none || is_sync(made.kind) || made.kind == CallKind::free;
-        if (workloads_.chain_of(made) != chain || !counts || tuning_.covers(made.start)) continue;
-        tokens[next] = token_at(at, tell_streams_apart, optimises);
-        places[next++] = static_cast<Index>(at);
-      }
-      return std::pair(first, next);
-    });
-    close_up(tokens, filled);
-    close_up(places, filled);
-
+    const TokenSequence sequence(timeline_, workloads_, workload_, tuning_, tell_streams_apart);
+    const auto& tokens = sequence.tokens();
     std::vector<Runs> loops;
     for (auto& repetition : find_repetitions(tokens)) {
       Runs runs;
@@ -202,7 +142,8 @@ class PhaseFinder {
           std::vector<Phase::Bound> bounds;
           bounds.reserve(run.size());
           for (const auto token : run)
-            bounds.push_back(bound_at(token == run.back() ? places[token - 1] + 1 : places[token]));
+            bounds.push_back(
+                bound_at(token == run.back() ? sequence.place_of(token - 1) + 1 : sequence.place_of(token)));
           return without_warm_up(phase_of(std::move(bounds), true));
         };
         auto phase = steps();

@@ -1,6 +1,7 @@
 #include "gpudiag/analysis/repetition.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <optional>
 #include <set>
 #include <tuple>
@@ -8,6 +9,7 @@
 #include <utility>
 
 #include "gpudiag/analysis/thresholds.hpp"
+#include "gpudiag/support/pages.hpp"
 #include "gpudiag/support/parallel.hpp"
 #include "gpudiag/support/statistics.hpp"
 
@@ -23,11 +25,26 @@ using Places = std::vector<std::uint32_t>;
 /// The tokens that no loop has taken yet, as pairs of a first and an end.
 using Remainder = std::vector<std::pair<std::size_t, std::size_t>>;
 
+/// Where one token occurs, in order.
+struct Occurrences {
+  const std::uint32_t* places = nullptr;
+  std::size_t count = 0;
+
+  std::size_t size() const { return count; }
+  std::uint32_t operator[](std::size_t i) const { return places[i]; }
+};
+
 /// The loop that one token's occurrences suggest.
 struct Candidate {
   std::vector<Places> runs;  ///< Where the token marks a step.
   std::size_t period = 0;
   std::size_t covered = 0;  ///< Tokens in steps of about that period.
+};
+
+/// What it takes to choose among candidates, whose runs together would take as much memory as the tokens.
+struct Sketch {
+  std::size_t value = 0, period = 0, covered = 0, first_place = 0;
+  Places middle;  ///< The bounds of a few steps: of several, since one may be the one that logs.
 };
 
 bool about(std::size_t length, std::size_t period) {
@@ -40,7 +57,7 @@ Remainder::const_iterator segment_of(const Remainder& remainder, std::size_t pla
 }
 
 /// The distance between occurrences that accounts for the most tokens. A lone long distance is not a period.
-std::size_t usual_distance(const Places& places, const Remainder& remainder) {
+std::size_t usual_distance(Occurrences places, const Remainder& remainder) {
   std::unordered_map<std::size_t, std::size_t> counts;
   for (std::size_t i = 1; i < places.size(); ++i) {
     if (remainder.size() == 1 || segment_of(remainder, places[i - 1])->second > places[i])
@@ -64,10 +81,11 @@ std::size_t usual_distance(const Places& places, const Remainder& remainder) {
   return best;
 }
 
-Candidate candidate_of(const Places& places, const Remainder& remainder) {
+Candidate candidate_of(Occurrences places, const Remainder& remainder) {
   constexpr std::size_t longest_detour = 4;  // In periods. Anything longer is other work, between two runs.
   Candidate loop{{}, usual_distance(places, remainder), 0};
   Places run;
+  run.reserve(places.size());
   std::size_t regular_anchors = 0, covered = 0;
   const auto close_run = [&] {
     run.resize(std::exchange(regular_anchors, 0));
@@ -98,16 +116,25 @@ Candidate candidate_of(const Places& places, const Remainder& remainder) {
   return loop;
 }
 
-/// The strongest mark in a usual step; plain if the step is too small to be more than a detail of another.
-Token::Mark mark_of(const Candidate& loop, const std::vector<Token>& tokens) {
-  constexpr std::size_t fewest_kinds = 8;
+Sketch sketch_of(const Candidate& loop, std::size_t value) {
+  if (loop.runs.empty()) return {};
   const auto& run = loop.runs[loop.runs.size() / 2];
+  const auto first = run.size() / 2 - 1;
+  return {value,
+          loop.period,
+          loop.covered,
+          loop.runs[0][0],
+          {run.data() + first, run.data() + std::min(run.size(), first + fewest_repeats + 1)}};
+}
+
+/// The strongest mark in a usual step; plain if the step is too small to be more than a detail of another.
+Token::Mark mark_of(const Sketch& loop, const std::vector<Token>& tokens) {
+  constexpr std::size_t fewest_kinds = 8;
   std::vector<int> marks;
-  // Of several steps, since one may be the one that logs.
-  for (auto step = run.size() / 2 - 1; step + 1 < run.size() && marks.size() < fewest_repeats; ++step) {
+  for (std::size_t step = 0; step + 1 < loop.middle.size(); ++step) {
     std::set<std::uint64_t> kinds;
     auto mark = Token::plain;
-    for (auto at = run[step]; at < run[step + 1]; ++at) {
+    for (auto at = loop.middle[step]; at < loop.middle[step + 1]; ++at) {
       mark = std::max<Token::Mark>(mark, tokens[at].mark);
       if (kinds.size() < fewest_kinds) kinds.insert(std::uint64_t{tokens[at].value});
     }
@@ -117,13 +144,12 @@ Token::Mark mark_of(const Candidate& loop, const std::vector<Token>& tokens) {
 }
 
 /// Epochs, and rounds between two lines of a log, repeat too. The program's own step is the loop inside them.
-const Candidate* step_within(const Candidate& outer, const std::vector<Candidate>& all,
-                             const std::vector<Token>& tokens) {
+const Sketch* step_within(const Sketch& outer, const std::vector<Sketch>& all, const std::vector<Token>& tokens) {
   // A model's layers leave out more of a step than this, and a layer is smaller.
   constexpr double nearly_all = 0.995;
   constexpr std::size_t largest_layer = 150;
   const auto outer_mark = mark_of(outer, tokens);
-  const Candidate* best = nullptr;
+  const Sketch* best = nullptr;
   for (const auto& inner : all) {
     if (2 * inner.covered < outer.covered || inner.period * fewest_repeats > outer.period + outer.period / 10)
       continue;
@@ -138,52 +164,62 @@ const Candidate* step_within(const Candidate& outer, const std::vector<Candidate
   return best;
 }
 
-std::optional<Candidate> best_candidate(const std::vector<Token>& tokens, const Remainder& remainder) {
-  using PlacesByToken = std::unordered_map<std::uint64_t, Places>;
-  std::size_t left = 0;
-  for (const auto& [first, end] : remainder) left += end - first;
-  auto slices = in_slices(tokens.size(), left, [&](std::size_t low, std::size_t high) {
-    PlacesByToken own;
-    for (const auto& [first, end] : remainder) {
-      for (auto i = std::max(first, low); i < std::min(end, high); ++i)
-        own[tokens[i].value].push_back(static_cast<std::uint32_t>(i));
-    }
-    return own;
-  });
-  std::set<std::uint64_t> distinct;
-  for (const auto& slice : slices) {
-    for (const auto& [token, places] : slice) distinct.insert(token);
-  }
-  const std::vector<std::uint64_t> values(distinct.begin(), distinct.end());
-  std::vector<Candidate> candidates(values.size());
-  in_slices(values.size(), left, [&](std::size_t first, std::size_t end) {
-    for (auto i = first; i < end; ++i) {
-      Places places;
-      for (auto& slice : slices) {
-        const auto own = slice.find(values[i]);
-        const auto more = own != slice.end() ? std::move(own->second) : Places();
-        places.insert(places.end(), more.begin(), more.end());
+/// Where in the remainder each value is. It is one table, so that its memory goes back to the system afterwards.
+class PlacesByValue {
+ public:
+  PlacesByValue(const std::vector<Token>& tokens, const Remainder& remainder) {
+    const auto for_each_place = [&](const auto& visit) {
+      for (const auto& [first, end] : remainder) {
+        for (auto i = first; i < end; ++i) visit(std::size_t{tokens[i].value}, static_cast<std::uint32_t>(i));
       }
-      if (places.size() >= fewest_repeats) candidates[i] = candidate_of(places, remainder);
+    };
+    for_each_place([&](std::size_t value, std::uint32_t /*place*/) {
+      if (value + 1 >= firsts_.size()) firsts_.resize(value + 2);
+      ++firsts_[value + 1];
+    });
+    std::partial_sum(firsts_.begin(), firsts_.end(), firsts_.begin());
+    places_ = large_table<std::uint32_t>(firsts_.back(), 0);
+    auto next = firsts_;
+    for_each_place([&](std::size_t value, std::uint32_t place) { places_[next[value]++] = place; });
+  }
+
+  std::size_t values() const { return firsts_.size() - 1; }
+  std::size_t size() const { return places_.size(); }
+  Occurrences of(std::size_t value) const {
+    return {places_.data() + firsts_[value], firsts_[value + 1] - firsts_[value]};
+  }
+
+ private:
+  std::vector<std::size_t> firsts_{0};
+  Places places_;
+};
+
+std::optional<Candidate> best_candidate(const std::vector<Token>& tokens, const Remainder& remainder) {
+  const PlacesByValue places(tokens, remainder);
+  std::vector<Sketch> candidates(places.values());
+  in_slices(places.values(), places.size(), [&](std::size_t first, std::size_t end) {
+    for (auto value = first; value < end; ++value) {
+      if (const auto own = places.of(value); own.size() >= fewest_repeats)
+        candidates[value] = sketch_of(candidate_of(own, remainder), value);
     }
   });
   candidates.erase(
-      std::remove_if(candidates.begin(), candidates.end(), [](const Candidate& loop) { return loop.covered == 0; }),
+      std::remove_if(candidates.begin(), candidates.end(), [](const Sketch& loop) { return loop.covered == 0; }),
       candidates.end());
   std::size_t most_covered = 0;
   for (const auto& loop : candidates) most_covered = std::max(most_covered, loop.covered);
   if (candidates.empty()) return std::nullopt;
   std::sort(candidates.begin(), candidates.end(),
-            [](const auto& a, const auto& b) { return a.runs[0][0] < b.runs[0][0]; });
+            [](const auto& a, const auto& b) { return a.first_place < b.first_place; });
   // A model's layers repeat too. Of the loops that explain about as much, the one with the longest step is
   // outermost.
-  const auto rank = [&](const Candidate& loop) {
+  const auto rank = [&](const Sketch& loop) {
     return std::tuple(ratio(loop.covered, most_covered) >= 1 - step_slack, loop.period, loop.covered);
   };
   const auto* best = &*std::max_element(candidates.begin(), candidates.end(),
                                         [&](const auto& a, const auto& b) { return rank(a) < rank(b); });
   while (const auto* inner = step_within(*best, candidates, tokens)) best = inner;
-  return *best;
+  return candidate_of(places.of(best->value), remainder);
 }
 
 /// Set-up can resemble a step, so a run's end, not its start, tells where in the pattern a step ends.

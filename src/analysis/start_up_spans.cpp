@@ -25,14 +25,14 @@ const SetUp* latest(const Timeline& timeline, Kind kind, Time time) {
   return nullptr;
 }
 
-const Call* last_call_before(const Timeline& timeline, Time time, bool (*wanted)(const Call&, Time)) {
+std::optional<Call> last_call_before(const Timeline& timeline, Time time, bool (*wanted)(const Call&, Time)) {
   const auto& calls = timeline.calls;
   auto next =
       std::partition_point(calls.begin(), calls.end(), [&](const Call& call) { return call.start <= time; });
   while (next != calls.begin()) {
-    if (wanted(*--next, time)) return &*next;
+    if (wanted(*--next, time)) return *next;
   }
-  return nullptr;
+  return std::nullopt;
 }
 
 std::string caller_at(const Timeline& timeline, Time time) {
@@ -54,8 +54,8 @@ std::string loading_at(const Timeline& timeline, Time time) {
 void claim_context(const Timeline& timeline, const SetUp& created, Claims& claims) {
   const auto* asked = latest(timeline, Kind::context_asked, created.start);
   const auto* earlier = latest(timeline, Kind::context_made, created.start - 1ns);
-  const auto* call = last_call_before(timeline, created.start, [](const Call&, Time) { return true; });
-  if (call != nullptr && call->end >= created.start) {
+  const auto call = last_call_before(timeline, created.start, [](const Call&, Time) { return true; });
+  if (call && call->end >= created.start) {
     claims.push_back({*call, StartPart::context, ""});
   } else if (asked != nullptr && (earlier == nullptr || earlier->start < asked->start)) {
     claims.push_back({{asked->start, created.start}, StartPart::context, ""});
@@ -88,13 +88,12 @@ void claim_compiling(const Timeline& timeline, const SetUp& load, Claims& claims
   if (!xla && !plans && !own && framework != "Triton" && framework != "torch.compile" && framework != "CuPy" &&
       !contains(framework, "nvinfer") && !contains(framework, "runtime_compiled"))
     return;
-  const auto* before = last_call_before(timeline, load.start, [](const Call& call, Time time) {
+  const auto before = last_call_before(timeline, load.start, [](const Call& call, Time time) {
     return call.kind != CallKind::other && call.end < time;
   });
   const auto* began = latest(timeline, Kind::driver_start, load.start);
-  const Span span{
-      std::max(before != nullptr ? before->end : Time::min(), began != nullptr ? began->end : Time::min()),
-      load.start};
+  const Span span{std::max(before ? before->end : Time::min(), began != nullptr ? began->end : Time::min()),
+                  load.start};
   if (span.start != Time::min() && (xla || plans || compiler_ran(timeline, span)))
     claims.push_back({span, StartPart::framework_compile, xla ? "XLA" : plans ? "cuFFT" : framework});
 }

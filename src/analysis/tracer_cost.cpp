@@ -16,7 +16,7 @@ constexpr Time range_edge = 120ns;
 /// Untraced, a graph's launch costs about two kernel launches and this for each node. CUPTI prepares every node.
 constexpr Time untraced_node = 20ns;
 
-Time usual_length(const std::vector<Call>& calls, CallKind kind) {
+Time usual_length(const EventTable<Call>& calls, CallKind kind) {
   constexpr std::size_t most_looked_at = 100'000;
   std::vector<Time> lengths;
   // An odd stride does not fall in step with a loop of calls in pairs.

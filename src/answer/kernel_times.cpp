@@ -42,12 +42,10 @@ KernelTimes kernel_times(const Analysis& analysis) {
       continue;
     by_kernel[operation.kernel].time += length;
     ++by_kernel[operation.kernel].count;
-    const auto* call = operation.call != none ? &timeline.calls[operation.call] : nullptr;
-    const Index site = call == nullptr ? none
-                       : call->stack != none && timeline.stacks[call->stack].detail != none
-                           ? timeline.stacks[call->stack].detail
-                           : call->site;
-    places[{site, site == none && call != nullptr ? ranges.around(*call) : 0}] += length;
+    const auto call = operation.call != none ? timeline.calls[operation.call] : Call();
+    const Index detail = call.stack != none ? timeline.stacks[call.stack].detail : none;
+    const Index site = detail != none ? detail : call.site;
+    places[{site, site == none && operation.call != none ? ranges.around(call) : 0}] += length;
   }
   for (std::size_t i = 0; i < by_kernel.size(); ++i) by_kernel[i].name = timeline.strings[timeline.kernels[i].name];
   if (timeline.kernels.empty()) by_kernel = analysis.evidence.logs.kernels;

@@ -78,17 +78,15 @@ Call Assembler::call_named(std::string_view name) {
 
 void Assembler::expect(std::size_t launches) {
   if (!timeline_.calls.empty()) return;  // Reserving again for each input would copy the tables each time.
-  reserve_large(timeline_.calls, std::min(launches, max_events_ / 2));
-  reserve_large(timeline_.operations, std::min(launches, max_events_ / 2));
+  timeline_.calls.reserve(std::min(launches, max_events_ / 2));
+  timeline_.operations.reserve(std::min(launches, max_events_ / 2));
 }
 
 /// Has another thread take the page faults of the rows that come next.
 void Assembler::make_pages_ready() {
-  const auto next_of = [](auto& table) {
-    const auto ahead = std::min({table.capacity() - table.size(), table.size(), 2 * events_between_faults});
-    return std::pair(static_cast<void*>(table.data() + table.size()), ahead * sizeof table[0]);
-  };
-  faulting_in_ = beside(events_, [parts = std::array{next_of(timeline_.calls), next_of(timeline_.operations)}] {
+  constexpr auto ahead = 2 * events_between_faults;
+  const std::array parts{timeline_.calls.room_for(ahead), timeline_.operations.room_for(ahead)};
+  faulting_in_ = beside(events_, [parts] {
     for (const auto& [start, bytes] : parts) fault_in(start, bytes);
   });
 }
@@ -100,7 +98,7 @@ void Assembler::check_limit(std::size_t count) const {
   }
 }
 
-bool Assembler::admit(const Span& span) {
+[[gnu::always_inline]] inline bool Assembler::admit(const Span& span) {
   // These bounds are far beyond any real trace, and keep every later sum of times inside 64 bits.
   constexpr Time farthest{std::int64_t{1} << 62};
   constexpr Time longest = 24h * 30;

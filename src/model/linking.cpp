@@ -12,11 +12,6 @@
 namespace gpudiag {
 namespace {
 
-/// Of two that start together the longer comes first, so that a row precedes those nested in it.
-constexpr auto starts_before = [](Span a, Span b) {
-  return a.start != b.start ? a.start < b.start : a.end > b.end;
-};
-
 template <typename Row>
 void sort_by_start(std::vector<Row>& table) {
   if (!std::is_sorted(table.begin(), table.end(), starts_before))
@@ -78,11 +73,12 @@ void join_polls(Timeline& timeline) {
   std::vector<bool> joined(calls.size());
   const auto close = [&](std::vector<Index>& run) {
     if (run.size() >= fewest_polls && calls[run.back()].end - calls[run[0]].start >= shortest_wait) {
-      auto& sync = calls[run[0]];
-      sync.kind = contains(timeline.strings[sync.name], "Event") ? CallKind::sync_event : CallKind::sync_stream;
-      timeline.call_kinds.set(static_cast<std::size_t>(sync.kind));
-      sync.end = calls[run.back()].end;
-      sync.result = calls[run.back()].result == cuda_error::not_ready ? 0 : calls[run.back()].result;
+      calls.change(run[0], [&, last = calls[run.back()]](Call& sync) {
+        sync.kind = contains(timeline.strings[sync.name], "Event") ? CallKind::sync_event : CallKind::sync_stream;
+        timeline.call_kinds.set(static_cast<std::size_t>(sync.kind));
+        sync.end = last.end;
+        sync.result = last.result == cuda_error::not_ready ? 0 : last.result;
+      });
       for (std::size_t i = 1; i < run.size(); ++i) joined[run[i]] = true;
     }
     run.clear();
@@ -96,10 +92,11 @@ void join_polls(Timeline& timeline) {
     if (calls[i].kind == CallKind::poll && !nested) run.push_back(i);
   }
   std::for_each(runs.begin(), runs.end(), close);
-  if (std::find(joined.begin(), joined.end(), true) == joined.end()) return;
-  calls.erase(
-      std::remove_if(calls.begin(), calls.end(), [&](const Call& call) { return joined[&call - calls.data()]; }),
-      calls.end());
+  Index kept = 0;
+  for (Index i = 0; i < rows(calls); ++i) {
+    if (!joined[i]) calls.copy_row(i, kept++);
+  }
+  calls.keep_first(kept);
 }
 
 /// The driver calls that a runtime call makes are part of it: their ids then lead to the outer call.
@@ -109,21 +106,22 @@ CallFinder keep_outermost_calls(Timeline& timeline) {
   const auto faulting_in = finder.reserve(calls.size());
   std::vector<Index> open(timeline.threads.size(), none);
   Index kept = 0;
-  for (const Call& call : calls) {
+  for (Index i = 0; i < rows(calls); ++i) {
+    const auto call = calls[i];
     Index& outer = open[call.thread];
     // Old traces count whole microseconds, so a short call may seem to lie at the very edge of its neighbour.
     const bool inside = outer != none && call.end <= calls[outer].end && call.start < calls[outer].end;
     const bool nested = inside && (call.start > calls[outer].start || call.correlation == calls[outer].correlation);
     if (!nested) {
       outer = kept++;
-      if (&calls[outer] != &call) calls[outer] = call;
+      if (outer != i) calls.copy_row(i, outer);
       if (call.result != 0) timeline.failed_calls.push_back(outer);
     } else if (calls[outer].kind == CallKind::other && call.correlation == calls[outer].correlation) {
-      calls[outer].kind = call.kind;
+      calls.change(outer, [&](Call& whole) { whole.kind = call.kind; });
     }
     finder.add(timeline.process_of(call), call.correlation, outer);
   }
-  calls.resize(kept);
+  calls.keep_first(kept);
   finder.seal();
   return finder;
 }
@@ -138,7 +136,7 @@ void link_targets(Timeline& timeline, const CallFinder& finder, const std::vecto
   std::sort(in_call_order.begin(), in_call_order.end());
   std::map<std::pair<Index, std::uint64_t>, Index> last_record;
   for (const auto& [index, target] : in_call_order) {
-    Call& call = timeline.calls[index];
+    auto call = timeline.calls[index];
     if (call.stream == none) call.stream = target->stream;
     if (target->record_correlation) {
       const Index record = finder.find(target->process, *target->record_correlation);
@@ -149,6 +147,7 @@ void link_targets(Timeline& timeline, const CallFinder& finder, const std::vecto
       const auto record = last_record.find({target->process, *target->event});
       if (record != last_record.end()) call.record = record->second;
     }
+    timeline.calls.set(index, call);
   }
 }
 
@@ -156,11 +155,12 @@ void mark_captured_calls(Timeline& timeline, const std::vector<Index>& operation
   // A capture can span threads, as it does in a backward pass.
   std::vector<int> open(timeline.processes.size());
   for (Index i = 0; i < rows(timeline.calls); ++i) {
-    Call& call = timeline.calls[i];
+    const auto call = timeline.calls[i];
     int& captures = open[timeline.process_of(call)];
     if (call.kind == CallKind::begin_capture && call.result == 0) ++captures;
     if (call.kind == CallKind::end_capture && captures > 0) --captures;
-    call.captured = captures > 0 && operation_of[i] == none && !is_sync(call.kind);
+    if (captures > 0 && operation_of[i] == none && !is_sync(call.kind))
+      timeline.calls.change(i, [](Call& one) { one.captured = true; });
   }
 }
 
@@ -169,7 +169,7 @@ void link_sites(Timeline& timeline, const CallFinder& finder, const std::vector<
   for (const auto& sample : samples) {
     const Index index = finder.find(sample.process, sample.correlation, last);
     if (index == none) continue;
-    Call& call = timeline.calls[index];
+    auto call = timeline.calls[index];
     if (call.site == none && sample.stack != none) {
       call.stack = sample.stack;
       call.site = timeline.stacks[sample.stack].site;
@@ -177,6 +177,7 @@ void link_sites(Timeline& timeline, const CallFinder& finder, const std::vector<
     const Time cost = std::clamp<Time>(sample.taken.length(), 0ns, 1s);
     if (call.contains(sample.taken.start + cost / 2)) call.start = std::min(call.end, call.start + cost);
     call.site_cost_ns = static_cast<std::uint32_t>(cost.count());
+    timeline.calls.set(index, call);
   }
 }
 
@@ -186,11 +187,12 @@ std::vector<Index> link_operations(Timeline& timeline, const CallFinder& finder)
   auto operation_of = large_table(timeline.calls.size(), none);
   std::ptrdiff_t last = 0;
   for (Index i = 0; i < rows(operations); ++i) {
-    auto& operation = operations[i];
-    operation.call = finder.find(timeline.process_of(operation), operation.correlation, last);
-    if (operation.call == none || operation_of[operation.call] != none) continue;
-    operation_of[operation.call] = i;
-    timeline.calls[operation.call].stream = operation.stream;
+    const auto operation = operations[i];
+    const Index call = finder.find(timeline.process_of(operation), operation.correlation, last);
+    operations.ids(i).call = call;
+    if (call == none || operation_of[call] != none) continue;
+    operation_of[call] = i;
+    timeline.calls.change(call, [&](Call& one) { one.stream = operation.stream; });
   }
   return operation_of;
 }
@@ -199,27 +201,28 @@ std::vector<Index> link_operations(Timeline& timeline, const CallFinder& finder)
 
 void link_timeline(Timeline& timeline, const std::vector<Assembler::Target>& targets,
                    const std::vector<Assembler::SiteSample>& samples) {
-  auto sorting = beside(timeline.operations.size(), [&] { sort_by_start(timeline.operations); });
-  sort_by_start(timeline.calls);
+  auto sorting = beside(timeline.operations.size(), [&] { timeline.operations.sort_by_start(); });
+  timeline.calls.sort_by_start();
   sort_by_start(timeline.ranges);
   sort_by_start(timeline.set_ups);
   sort_by_start(timeline.tests);
   if (timeline.has_call(CallKind::poll)) join_polls(timeline);
-  const auto finder = keep_outermost_calls(timeline);
+  auto finder = keep_outermost_calls(timeline);
   sorting.get();
   const auto operation_of = link_operations(timeline, finder);
   link_targets(timeline, finder, targets);
   if (timeline.has_call(CallKind::begin_capture)) mark_captured_calls(timeline, operation_of);
   link_sites(timeline, finder, samples);
-  if (!samples.empty()) spread_sites(timeline, operation_of);
   const auto earlier = [](const auto& a, const auto& b) { return a.time < b.time; };
   std::stable_sort(timeline.allocations.begin(), timeline.allocations.end(), earlier);
   std::stable_sort(timeline.gap_samples.begin(), timeline.gap_samples.end(), earlier);
   std::stable_sort(timeline.thread_samples.begin(), timeline.thread_samples.end(), earlier);
   for (auto& allocation : timeline.allocations)
     allocation.call = finder.find(allocation.process, allocation.correlation);
+  for (auto& kernel : timeline.unfinished) kernel.launch = finder.find(kernel.process, kernel.correlation);
+  finder = {};  // It is large.
+  if (!samples.empty()) spread_sites(timeline, operation_of);
   for (auto& kernel : timeline.unfinished) {
-    kernel.launch = finder.find(kernel.process, kernel.correlation);
     if (kernel.launch != none) kernel.site = timeline.calls[kernel.launch].site;
   }
 }

@@ -28,6 +28,7 @@ struct Signature {
 struct Twins {
   Index site, stack;
   int samples;
+  EventTable<Call>::Memo memo{};
 
   void add(const Twins& later) { *this = {site == later.site ? site : none, later.stack, samples + later.samples}; }
 };
@@ -35,7 +36,7 @@ using TwinsBySignature = std::unordered_map<Signature, Twins, Signature::Hash>;
 
 /// Visits those of the calls from `first` up to `end` that have a site, or else those that have none.
 template <typename Visit>
-void for_each_signature(Timeline& timeline, const std::vector<Index>& operation_of, std::size_t first,
+void for_each_signature(const Timeline& timeline, const std::vector<Index>& operation_of, std::size_t first,
                         std::size_t end, bool with_site, const Visit& visit) {
   const auto work_of = [&](std::size_t call) -> std::uint64_t {
     if (operation_of[call] == none) return 0;
@@ -45,7 +46,7 @@ void for_each_signature(Timeline& timeline, const std::vector<Index>& operation_
   std::vector<Index> previous(timeline.threads.size(), none);
   auto searched_from = first;
   for (auto i = first; i < end; ++i) {
-    Call& call = timeline.calls[i];
+    const auto call = timeline.calls[i];
     if (call.kind == CallKind::other) continue;
     // A thread's call before may lie in an earlier slice.
     while (previous[call.thread] == none && searched_from > 0) {
@@ -55,8 +56,8 @@ void for_each_signature(Timeline& timeline, const std::vector<Index>& operation_
     }
     const Index before = std::exchange(previous[call.thread], static_cast<Index>(i));
     if ((call.site != none) != with_site) continue;
-    visit(call, Signature{call.thread, call.name, call.stream, work_of(i),
-                          before != none ? work_of(before) << 24U ^ timeline.calls[before].name : 0});
+    visit(i, Signature{call.thread, call.name, call.stream, work_of(i),
+                       before != none ? work_of(before) << 24U ^ timeline.calls[before].name : 0});
   }
 }
 
@@ -72,8 +73,8 @@ void spread_sites(Timeline& timeline, const std::vector<Index>& operation_of) {
   const auto calls = timeline.calls.size();
   const auto sampled = in_slices(calls, calls, [&](std::size_t first, std::size_t end) {
     TwinsBySignature own;
-    for_each_signature(timeline, operation_of, first, end, true, [&](const Call& call, const Signature& signature) {
-      note_twins(own, signature, {call.site, call.stack, 1});
+    for_each_signature(timeline, operation_of, first, end, true, [&](std::size_t call, const Signature& signature) {
+      note_twins(own, signature, {timeline.calls[call].site, timeline.calls[call].stack, 1});
     });
     return own;
   });
@@ -81,14 +82,21 @@ void spread_sites(Timeline& timeline, const std::vector<Index>& operation_of) {
   for (const auto& slice : sampled) {
     for (const auto& [signature, twins] : slice) note_twins(agreed, signature, twins);
   }
+  auto twins_of = large_table<Twins*>(calls, nullptr);
   in_slices(calls, calls, [&](std::size_t first, std::size_t end) {
-    for_each_signature(timeline, operation_of, first, end, false, [&](Call& call, const Signature& signature) {
-      const auto found = agreed.find(signature);
-      if (found == agreed.end() || found->second.samples < fewest_samples || found->second.site == none) return;
-      call.site = found->second.site;
-      call.stack = found->second.stack;
-    });
+    for_each_signature(
+        timeline, operation_of, first, end, false, [&](std::size_t call, const Signature& signature) {
+          const auto found = agreed.find(signature);
+          if (found != agreed.end() && found->second.samples >= fewest_samples && found->second.site != none)
+            twins_of[call] = &found->second;
+        });
   });
+  for (std::size_t i = 0; i < calls; ++i) {
+    if (auto* twins = twins_of[i])
+      timeline.calls.change_shape(i, twins->memo, [&](CallShape& call) {
+        std::tie(call.site, call.stack) = std::tie(twins->site, twins->stack);
+      });
+  }
 }
 
 }  // namespace gpudiag

@@ -25,7 +25,7 @@ bool enqueues_meanwhile(const Scene& scene, const StepSkew& skew) {
     const auto window = std::partition_point(skew.windows.begin(), skew.windows.end(),
                                              [&](const Span& one) { return one.end < call.start; });
     if (window == skew.windows.end() || !window->contains(call.start)) continue;
-    if (scene.operation(index) != nullptr) chains.insert(action.chain);
+    if (scene.operation(index)) chains.insert(action.chain);
     if (action.wait == Wait::never && action.gap < scene.long_gap()) enqueueing += call.length() + action.gap;
   }
   Time waiting{};
@@ -37,8 +37,8 @@ bool enqueues_meanwhile(const Scene& scene, const StepSkew& skew) {
 }  // namespace
 
 bool is_small_copy(const Scene& scene, Index action) {
-  const auto* copy = scene.operation(action);
-  return copy != nullptr && is_copy(scene.call(action).kind) && copy->bytes <= small_bytes;
+  const auto copy = scene.operation(action);
+  return copy && is_copy(scene.call(action).kind) && copy->bytes <= small_bytes;
 }
 
 std::vector<Actions> small_copy_runs(const Scene& scene) {
@@ -63,7 +63,7 @@ Actions in_small_copy_runs(const Scene& scene) {
 }
 
 bool launches_kernel(const Scene& scene, Index action) {
-  return scene.call(action).kind == CallKind::launch && scene.operation(action) != nullptr &&
+  return scene.call(action).kind == CallKind::launch && scene.operation(action) &&
          scene.program.actions[action].wait != Wait::launch;
 }
 
@@ -93,8 +93,8 @@ bool feeds_gpus_in_turn(const Scene& scene) {
 }
 
 bool reads_a_scalar(const Scene& scene, Index action) {
-  const auto* copy = scene.operation(action);
-  if (copy == nullptr) return false;
+  const auto copy = scene.operation(action);
+  if (!copy) return false;
   // PyTorch uploads a Python number that is assigned to an element. No memory of the user's could be pinned for
   // that.
   if (copy->work == Work::upload)

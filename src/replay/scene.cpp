@@ -11,13 +11,6 @@
 
 namespace gpudiag {
 
-const Operation* Scene::operation(Index action) const {
-  const Index task = program.actions[action].task;
-  return task == none || program.tasks[task].operation == none
-             ? nullptr
-             : &timeline.operations[program.tasks[task].operation];
-}
-
 Actions Scene::actions_where(const std::function<bool(Index)>& wanted) const {
   Actions actions;
   for (Index action = 0; action < rows(program.actions); ++action) {

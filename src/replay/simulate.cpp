@@ -38,6 +38,9 @@ class Simulation {
         actions_(program.actions.size()),
         next_edge_(program.edges.size(), none) {
     outcome_.tasks.resize(program.tasks.size());
+    for (const auto& task : program.tasks) {
+      if (task.engine != none && task.engine >= engines_.size()) engines_.resize(task.engine + 1);
+    }
     for (Index i = rows(program.edges); i-- > 0;) {
       const auto& edge = program.edges[i];
       if (edge.link == Link::dropped) continue;
@@ -205,7 +208,7 @@ class Simulation {
   std::vector<ActionState> actions_;
   std::vector<Index> next_edge_;
   std::vector<Index> runnable_;
-  std::unordered_map<Index, Engine> engines_;
+  std::vector<Engine> engines_;
   Earliest<std::tuple<Time, bool, Index, Index>> events_;  ///< A task is ready, or an engine's first task ends.
   Time now_{};
   Replay outcome_;

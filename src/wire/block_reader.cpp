@@ -13,6 +13,7 @@ namespace {
 
 /// Null if it does not end before `end`.
 inline const char* take_varint(const char* next, const char* end, std::uint64_t& value) {
+  if (next != end && (value = static_cast<std::uint8_t>(*next)) < 0x80) return next + 1;
   value = 0;
   for (unsigned shift = 0; shift < 64 && next != end; shift += 7) {
     const auto byte = static_cast<std::uint8_t>(*next++);
@@ -23,16 +24,16 @@ inline const char* take_varint(const char* next, const char* end, std::uint64_t&
 }
 
 bool apply_changes(const char* next, const char* end, FieldValues& fields) {
-  for (auto* field = fields.begin(); field != fields.end() && next != end; ++field) {
-    // Most fields are as in the record before.
-    if (*next == 0) {
-      ++next;
-      continue;
+  for (std::size_t field = 0; field < max_fields && next != end; ++field) {
+    std::uint64_t zigzag = static_cast<std::uint8_t>(*next++);
+    if (zigzag == 0) continue;  // Most fields are as in the record before.
+    if (zigzag >= 0x80) {
+      const bool is_short = next != end && static_cast<std::uint8_t>(*next) < 0x80;
+      if (is_short) zigzag = (zigzag & 0x7FU) | std::uint64_t{static_cast<std::uint8_t>(*next++)} << 7U;
+      if (!is_short && (next = take_varint(next - 1, end, zigzag)) == nullptr) return false;
     }
-    std::uint64_t zigzag = 0;
-    next = take_varint(next, end, zigzag);
-    if (next == nullptr) return false;
-    *field = static_cast<std::int64_t>(static_cast<std::uint64_t>(*field) + (zigzag >> 1U ^ (0 - (zigzag & 1U))));
+    fields[field] =
+        static_cast<std::int64_t>(static_cast<std::uint64_t>(fields[field]) + (zigzag >> 1U ^ (0 - (zigzag & 1U))));
   }
   return true;
 }

@@ -159,9 +159,10 @@ TEST(KernelClasses, AreNotReadFromStrayKernelsBesideWholeGraphs) {
   for (const bool whole : {true, false}) {
     TimelineBuilder run;
     run.repeat(20, [&] { run.kernel(1, 10ms, "step").kernel(1, 10us, "reduce_kernel"); }).sync();
-    for (auto& operation : run.evidence().timeline.operations) {
-      if (whole && operation.length() > 1ms)
-        std::tie(operation.work, operation.kernel) = std::pair(Work::graph, none);
+    auto& operations = run.evidence().timeline.operations;
+    for (std::size_t i = 0; whole && i < operations.size(); ++i) {
+      if (operations[i].length() > 1ms)
+        operations.change(i, [](Operation& one) { std::tie(one.work, one.kernel) = std::pair(Work::graph, none); });
     }
     EXPECT_EQ(testing::Value(run.report(Question::kernels).verdict, testing::HasSubstr("Its kernel time is")),
               !whole);

@@ -28,13 +28,13 @@ TEST(Sites, ReachEveryCallOfAThreadThatSeldomCallsInATraceThatIsCutIntoSlices) {
   constexpr Index calls = 600'000, apart = 25'000, sampled = 5;
   Timeline timeline;
   timeline.threads.resize(2);
-  timeline.calls.resize(calls);
   for (Index i = 0; i < calls; ++i) {
-    auto& call = timeline.calls[i];
+    Call call;
     call.kind = CallKind::launch;
     call.name = 1;
     call.thread = i % apart == 0 ? 1 : 0;
     if (call.thread == 1 && i / apart < sampled) call.site = 7;
+    timeline.calls.push_back(call);
   }
   spread_sites(timeline, std::vector<Index>(calls, none));
   for (Index i = 0; i < calls; i += apart) EXPECT_EQ(timeline.calls[i].site, 7U) << i;

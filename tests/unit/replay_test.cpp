@@ -49,8 +49,10 @@ TEST(Replay, GivesCausesButNoSavingsWhenItCannotExplainTheTrace) {
   TimelineBuilder run;
   run.loop_over(4, [&](int stream) { run.kernel(stream, 1ms).sync(); });
   auto& operations = run.evidence().timeline.operations;
-  operations.back().start += 8ms;  // For no reason that the trace shows.
-  operations.back().end += 8ms;
+  operations.change(operations.size() - 1, [](Operation& last) {
+    last.start += 8ms;  // For no reason that the trace shows.
+    last.end += 8ms;
+  });
   const auto report = run.report();
   ASSERT_THAT(warnings(report), ElementsAre("host-sync"));
   EXPECT_GT(metric(report, "replay_error"), 0.05);
@@ -90,12 +92,12 @@ TEST(Repetitions, FindsTheOutermostLoopOfRandomSequences) {
     std::mt19937 random(seed);
     const std::size_t lead = random() % 20;
     const std::size_t layers = 1 + random() % 6;
-    const std::size_t layer = 1 + random() % 10;
+    const unsigned layer = 1 + random() % 10;
     const std::size_t steps = 4 + random() % 30;
     std::vector<Token> tokens;
-    for (std::size_t i = 0; i < lead; ++i) tokens.push_back({1000 + i, Token::plain});
+    for (unsigned i = 0; i < lead; ++i) tokens.push_back({1000 + i, Token::plain});
     for (std::size_t step = 0; step < steps; ++step) {
-      for (std::size_t i = 0; i < layers * layer; ++i) tokens.push_back({i % layer, Token::plain});
+      for (unsigned i = 0; i < layers * layer; ++i) tokens.push_back({i % layer, Token::plain});
       tokens.push_back({500, Token::plain});
     }
     const auto loops = find_repetitions(tokens);

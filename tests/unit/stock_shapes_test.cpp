@@ -120,7 +120,7 @@ TEST(ModuleLoading, StallsALaunchThatReturnedAtOnce) {
     run.kernel(1, 200ms, "long").record_event(1).wait_event(2).kernel(2, 200ms, "new").sync();
     auto& timeline = run.evidence().timeline;
     run.evidence().capture.own_tracer = true;
-    if (!ordered) timeline.calls[2].kind = CallKind::other;
+    if (!ordered) timeline.calls.change(2, [](Call& wait) { wait.kind = CallKind::other; });
     timeline.set_ups.push_back({{timeline.calls[3].start, timeline.calls[3].end}, SetUp::Kind::lazy_load, 0});
     EXPECT_EQ(find(run.report(), "module-loading") != nullptr, !ordered);
   }

@@ -11,8 +11,8 @@ struct Token {
   /// Signs that a run of tokens is a whole step, and not one layer of a model.
   enum Mark : std::uint8_t { plain, meets_the_host, optimises };
 
-  std::uint64_t value : 56;
-  Mark mark : 8;
+  std::uint32_t value : 30;  ///< Counted from 0.
+  Mark mark : 2;
 };
 
 /// A pattern that repeats, in one or more runs with other work between them.

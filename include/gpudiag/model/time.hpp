@@ -11,7 +11,9 @@ using namespace std::chrono_literals;
 
 inline double seconds(Time time) { return std::chrono::duration<double>(time).count(); }
 inline Time from_seconds(double value) { return std::chrono::round<Time>(std::chrono::duration<double>(value)); }
-inline double fraction(Time part, Time whole) { return whole > 0ns ? seconds(part) / seconds(whole) : 0; }
+inline double fraction(Time part, Time whole) {
+  return whole > 0ns ? static_cast<double>(part.count()) / static_cast<double>(whole.count()) : 0;
+}
 inline Time scaled(Time time, double factor) {
   return Time{static_cast<std::int64_t>(static_cast<double>(time.count()) * factor)};
 }

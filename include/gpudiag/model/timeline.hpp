@@ -6,9 +6,11 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "gpudiag/model/call_kind.hpp"
+#include "gpudiag/model/event_table.hpp"
 #include "gpudiag/model/framework.hpp"
 #include "gpudiag/model/sleep.hpp"
 #include "gpudiag/model/steps.hpp"
@@ -103,19 +105,34 @@ struct Kernel {
   std::uint32_t shared = 0;
 };
 
-/// One call of the CUDA runtime or driver.
-struct Call : Span {
+struct CallShape {
   StringId name = 0;
   Index thread = none;
   Index stream = none;  ///< The stream that it works on or waits for; for a device sync, any of that context.
   Index record = none;  ///< For a wait on an event, the call that recorded the event.
   Index site = none;
-  Index stack = none;  ///< Its own, or that of a like call.
-  std::uint32_t correlation = 0;
+  Index stack = none;              ///< Its own, or that of a like call.
   std::uint32_t site_cost_ns = 0;  ///< Spent by gpudiag's tracer just before `start`.
   std::int16_t result = 0;
   CallKind kind = CallKind::other;
   bool captured = false;  ///< It went into a graph under construction, so nothing ran.
+
+  template <typename Shape>
+  static auto fields(Shape& of) {
+    return std::tie(of.name, of.thread, of.stream, of.record, of.site, of.stack, of.site_cost_ns, of.result,
+                    of.kind, of.captured);
+  }
+  std::size_t hint() const { return name; }
+};
+
+struct CallIds {
+  std::uint32_t correlation = 0;
+};
+
+/// One call of the CUDA runtime or driver.
+struct Call : Span, CallShape, CallIds {
+  using Shape = CallShape;
+  using Ids = CallIds;
 };
 
 enum class Work : std::uint8_t { kernel, graph, fill, upload, download, device_copy, peer_copy, host_copy };
@@ -123,17 +140,31 @@ inline bool is_copy(Work work) { return work >= Work::upload; }
 inline bool is_transfer(Work work) { return work == Work::upload || work == Work::download; }
 inline bool is_compute(Work work) { return work == Work::kernel || work == Work::graph; }
 
-/// Something that ran on a GPU.
-struct Operation : Span {
+struct OperationShape {
   std::uint64_t bytes = 0;
-  Index call = none;
   Index stream = none;
   Index kernel = none;
-  std::uint32_t correlation = 0;
   StringId group = 0;         ///< The process group of a collective; 0 is unknown.
   std::uint16_t channel = 0;  ///< The hardware queue, counted from 1; 0 is unknown.
   Work work = Work::kernel;
   bool pageable = false;
+
+  template <typename Shape>
+  static auto fields(Shape& of) {
+    return std::tie(of.bytes, of.stream, of.kernel, of.group, of.channel, of.work, of.pageable);
+  }
+  std::size_t hint() const { return kernel; }
+};
+
+struct OperationIds {
+  Index call = none;
+  std::uint32_t correlation = 0;
+};
+
+/// Something that ran on a GPU.
+struct Operation : Span, OperationShape, OperationIds {
+  using Shape = OperationShape;
+  using Ids = OperationIds;
 };
 
 /// An NVTX range or a profiler's annotation.
@@ -262,8 +293,8 @@ struct Timeline {
   std::vector<Site> sites;
   std::vector<CallStack> stacks;
   std::vector<Kernel> kernels;
-  std::vector<Call> calls;
-  std::vector<Operation> operations;
+  EventTable<Call> calls;
+  EventTable<Operation> operations;
   std::vector<Range> ranges;
   std::vector<ProcessSample> samples;
   std::vector<GapSample> gap_samples;
@@ -280,13 +311,13 @@ struct Timeline {
   std::bitset<32> call_kinds;
 
   bool has_call(CallKind kind) const { return call_kinds[static_cast<std::size_t>(kind)]; }
-  /// The first such call of those that failed, or null.
+  /// The first such call of those that failed, or none.
   template <typename Such>
-  const Call* failed_call(const Such& such) const {
+  Index failed_call(const Such& such) const {
     for (const Index index : failed_calls) {
-      if (such(calls[index])) return &calls[index];
+      if (such(calls[index])) return index;
     }
-    return nullptr;
+    return none;
   }
   Index device_of(Index stream) const { return contexts[streams[stream].context].device; }
   Index process_of(const Call& call) const { return threads[call.thread].process; }

@@ -23,9 +23,13 @@ struct Scene {
 
   mutable std::shared_ptr<const KernelWork> kernels{};  ///< Kept by `kernel_work_of`.
 
-  const Call& call(Index action) const { return timeline.calls[program.actions[action].call]; }
+  Call call(Index action) const { return timeline.calls[program.actions[action].call]; }
   /// Null if the action enqueued no work.
-  const Operation* operation(Index action) const;
+  std::optional<Operation> operation(Index action) const {
+    const Index task = program.actions[action].task;
+    if (task == none || program.tasks[task].operation == none) return std::nullopt;
+    return timeline.operations[program.tasks[task].operation];
+  }
   Framework framework(Index action) const {
     return timeline.processes[timeline.process_of(call(action))].framework;
   }

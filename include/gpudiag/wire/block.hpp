@@ -107,7 +107,10 @@ class Block {
     template <typename Record>
     Record as() const {
       Record record;
-      std::memcpy(&record, fields.data(), sizeof record);
+      // A field at a time, as they were just written: wider reads would have to wait for those writes.
+#pragma GCC unroll 32
+      for (std::size_t i = 0; i < sizeof record / sizeof(Number); ++i)
+        std::memcpy(reinterpret_cast<char*>(&record) + i * sizeof(Number), &fields[i], sizeof(Number));
       return record;
     }
     std::string_view text(Text id) const {

@@ -139,12 +139,12 @@ void note_start(const NsysSession& session, Index first_call, Assembler& assembl
   for (const auto& call : timeline.calls) timeline.ended = std::max(timeline.ended.value_or(call.end), call.end);
   // nsys has no record of a context being made. It happens in the first call that needs one.
   constexpr Time quickest_context = 50ms;
-  const Call* slow = nullptr;
+  std::optional<Call> slow;
   for (auto call = calls; call != timeline.calls.end(); ++call) {
     const bool needs_one = call->kind != CallKind::other || call->length() >= quickest_context;
-    if (needs_one && (slow == nullptr || call->start < slow->start)) slow = &*call;
+    if (needs_one && (!slow || call->start < slow->start)) slow = *call;
   }
-  if (slow != nullptr && slow->length() >= quickest_context)
+  if (slow && slow->length() >= quickest_context)
     timeline.set_ups.push_back({{slow->end, slow->end}, SetUp::Kind::context_made, 0});
 }
 

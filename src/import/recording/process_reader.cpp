@@ -123,7 +123,7 @@ bool ProcessReader::read(const wire::Block& block, const std::vector<wire::Clock
   return block.for_each([&](const wire::Block::Entry& entry) { read(entry); });
 }
 
-void ProcessReader::add(const wire::Placement& at, Operation operation) {
+[[gnu::always_inline]] inline void ProcessReader::add(const wire::Placement& at, Operation operation) {
   if (at.start == 0) {
     auto& timeline = assembler_.timeline();
     constexpr std::size_t most_kept = 4096;
@@ -259,8 +259,11 @@ void ProcessReader::read(const wire::Block::Entry& entry) {
   switch (entry.type) {
     case wire::Call::type: {
       const auto given = entry.as<wire::Call>();
-      Call call = once_for(block_calls_, entry, given.name,
-                           [&](std::string_view text) { return assembler_.call_named(text); });
+      Call call;
+      std::tie(call.name, call.kind) = once_for(block_calls_, entry, given.name, [&](std::string_view text) {
+        const auto named = assembler_.call_named(text);
+        return std::pair(named.name, named.kind);
+      });
       writer_.launch_calls += call.kind == CallKind::launch ? 1 : 0;
       static_cast<Span&>(call) = cupti_span(given.start, given.duration);
       if (last_thread_.second == none || last_thread_.first != given.thread)

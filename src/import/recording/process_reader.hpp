@@ -77,7 +77,7 @@ class ProcessReader {
   std::map<std::uint64_t, std::uint64_t> held_;  ///< Bytes, by address.
   std::uint64_t allocated_ = 0;
   /// By the block's own numbers of their names.
-  std::vector<std::optional<Call>> block_calls_;
+  std::vector<std::optional<std::pair<StringId, CallKind>>> block_calls_;
   std::vector<std::optional<StringId>> block_kernel_names_;
   /// A record mostly has the thread, or the context and stream, of the one before.
   std::pair<wire::Number, Index> last_thread_{0, none};

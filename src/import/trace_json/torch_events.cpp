@@ -32,14 +32,6 @@ bool is_annotation(std::string_view name) {
   return starts_with(name, "ProfilerStep") || starts_with(name, "enumerate(DataLoader)");
 }
 
-template <typename Row>
-void shift(std::vector<Row>& table, Index first, Time by) {
-  for (Index i = first; i < rows(table); ++i) {
-    table[i].start += by;
-    table[i].end += by;
-  }
-}
-
 }  // namespace
 
 TorchEvents::TorchEvents(Assembler& assembler)
@@ -197,7 +189,7 @@ void TorchEvents::assign_sites() {
     const Scope* outermost_operator = nullptr;
     auto next = scopes.begin();
     for (const Index index : own) {
-      Call& call = calls[index];
+      auto call = calls[index];
       for (; next != scopes.end() && next->start <= call.start; ++next) {
         if (next->python) functions.push_back(&*next);
         if (!next->python && (outermost_operator == nullptr || outermost_operator->end <= next->start))
@@ -209,6 +201,7 @@ void TorchEvents::assign_sites() {
       } else if (outermost_operator != nullptr && outermost_operator->end >= call.end) {
         call.site = outermost_operator->site;
       }
+      calls.set(index, call);
     }
   }
 }
@@ -223,9 +216,10 @@ void TorchEvents::finish() {
     return first == rows(table) || table[first].start < origin_;
   };
   if (!relative(timeline.calls, first_call_) || !relative(timeline.operations, first_operation_)) return;
-  shift(timeline.calls, first_call_, origin_);
-  shift(timeline.operations, first_operation_, origin_);
-  shift(timeline.ranges, first_range_, origin_);
+  const auto shift = [&](Span& span) { span = {span.start + origin_, span.end + origin_}; };
+  for (Index i = first_call_; i < rows(timeline.calls); ++i) timeline.calls.change(i, shift);
+  for (Index i = first_operation_; i < rows(timeline.operations); ++i) timeline.operations.change(i, shift);
+  std::for_each(timeline.ranges.begin() + first_range_, timeline.ranges.end(), shift);
   for (auto& sample : timeline.tensors) sample.time += sample.time < origin_ ? origin_ : 0ns;
 }
 

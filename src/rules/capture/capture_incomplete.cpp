@@ -52,7 +52,7 @@ Outcome look(const Analysis& analysis) {
   const double tolerated = capture.own_tracer && !capture.windowed ? 0 : lost_at_the_edges;
   const auto& calls = analysis.timeline.calls;
   const bool faulted =
-      analysis.timeline.failed_call([](const Call& call) { return is_gpu_fault(call.result); }) != nullptr;
+      analysis.timeline.failed_call([](const Call& call) { return is_gpu_fault(call.result); }) != none;
   if (ratio(launches.unrecorded, launches.made) > tolerated) {
     gaps.push_back({format("{} of {} have no kernel record.", count_text(launches.unrecorded),
                            counted(launches.made, "launch")),

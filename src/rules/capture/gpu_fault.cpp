@@ -80,35 +80,35 @@ Outcome look(const Analysis& analysis) {
         "Check `dmesg` for Xid errors and `nvidia-smi -q` for ECC errors, and undo any overclocking.");
   }
   const auto& timeline = analysis.timeline;
-  const auto* call = timeline.failed_call([](const Call& one) { return is_gpu_fault(one.result); });
-  if (call == nullptr) return in_words(analysis.evidence);
+  const Index failed = timeline.failed_call([](const Call& one) { return is_gpu_fault(one.result); });
+  if (failed == none) return in_words(analysis.evidence);
+  const auto call = timeline.calls[failed];
   auto finding = make_finding(
       Severity::error,
       format(
           "A kernel faulted: {} returned {}. The call shown noticed it; the kernel may have been launched earlier.",
-          timeline.strings[call->name], cuda_error_text(call->result)),
+          timeline.strings[call.name], cuda_error_text(call.result)),
       analysis.evidence.bisection ? "Run it under compute-sanitizer, which names the kernel and the address."
                                   : next_step(analysis.evidence));
   finding.headline = "A kernel faulted on the GPU.";
   finding.ends_the_run = true;
-  if (call->site != none) finding.sites = {timeline.sites[call->site]};
-  finding.evidence = {{"error", call->result}};
-  if (!is_launch(call->kind) ||
-      timeline.processes[timeline.process_of(*call)].variable("CUDA_LAUNCH_BLOCKING") != "1") {
+  if (call.site != none) finding.sites = {timeline.sites[call.site]};
+  finding.evidence = {{"error", call.result}};
+  if (!is_launch(call.kind) ||
+      timeline.processes[timeline.process_of(call)].variable("CUDA_LAUNCH_BLOCKING") != "1") {
     add_assertion(analysis.evidence, finding);
     return finding;
   }
 
-  const auto launch = static_cast<Index>(call - timeline.calls.data());
-  const Index timed = analysis.workloads.first_operation(launch);
+  const Index timed = analysis.workloads.first_operation(failed);
   std::string kernel = timed != none ? timeline.kernel_name(timeline.operations[timed]) : "";
   for (const auto& untimed : timeline.unfinished) {
-    if (untimed.launch == launch) kernel = timeline.strings[untimed.name];
+    if (untimed.launch == failed) kernel = timeline.strings[untimed.name];
   }
   kernel = short_kernel_name(kernel);
   finding.headline = kernel.empty() ? finding.headline : format("The kernel {} faulted on the GPU.", kernel);
   finding.summary = format("With blocking launches, the launch shown is the first to fail, with {}.",
-                           cuda_error_text(call->result));
+                           cuda_error_text(call.result));
   finding.fix =
       "Check that kernel's indices and pointers. `compute-sanitizer COMMAND` names the thread and the address.";
   if (!kernel.empty()) finding.evidence.emplace_back("kernel", kernel);

@@ -77,8 +77,8 @@ Outcome look(const Analysis& analysis) {
   }
   const auto* message = message_of(analysis.evidence, ErrorMessage::Cause::hardware);
   constexpr int uncorrectable_ecc = 214;
-  const auto* call = analysis.timeline.failed_call([](const Call& one) { return one.result == uncorrectable_ecc; });
-  if (found.empty() && (message != nullptr || call != nullptr)) {
+  const Index call = analysis.timeline.failed_call([](const Call& one) { return one.result == uncorrectable_ecc; });
+  if (found.empty() && (message != nullptr || call != none)) {
     found.push_back(
         make_finding(Severity::error,
                      format("It said: \"{}\". No program causes that.",

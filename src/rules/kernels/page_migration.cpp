@@ -31,15 +31,15 @@ Outcome look(const Analysis& analysis) {
   std::vector<Span> bursts;
   double bytes = 0;
   SiteTally sites;
-  const Operation* kernel = nullptr;
+  Operation kernel;
   for (const auto& operation : timeline.operations) {
-    if (is_compute(operation.work)) kernel = &operation;
+    if (is_compute(operation.work)) kernel = operation;
     if (!is_transfer(operation.work) || operation.correlation != 0 || !loop->contains(operation.start)) continue;
     if (bursts.empty() || operation.start > bursts.back().end + longest_fault) bursts.push_back(operation);
     bursts.back().end = std::max(bursts.back().end, operation.end);
     bytes += static_cast<double>(operation.bytes);
-    if (kernel != nullptr && kernel->call != none && kernel->end > operation.start)
-      sites.add(timeline.calls[kernel->call].site, operation.length());
+    if (kernel.call != none && kernel.end > operation.start)
+      sites.add(timeline.calls[kernel.call].site, operation.length());
   }
   const auto manages = [](const Process& process) { return process.managed_memory > 0; };
   if (bursts.empty() && std::any_of(timeline.processes.begin(), timeline.processes.end(), manages) &&

@@ -14,7 +14,7 @@ namespace {
 struct Refusal {
   Time time{};
   std::optional<double> bytes;
-  const Call* call = nullptr;
+  std::optional<Call> call;
 };
 
 std::optional<Refusal> last_refusal(const Timeline& timeline) {
@@ -22,7 +22,7 @@ std::optional<Refusal> last_refusal(const Timeline& timeline) {
   for (const Index index : timeline.failed_calls) {
     const auto& call = timeline.calls[index];
     if (call.result == cuda_error::out_of_memory && !contains(timeline.strings[call.name], "Host"))
-      refusal = {call.start, std::nullopt, &call};
+      refusal = {call.start, std::nullopt, call};
   }
   for (const auto& one : timeline.allocations) {
     if (!refusal || one.process != timeline.process_of(*refusal->call)) continue;
@@ -37,7 +37,7 @@ std::optional<Refusal> last_refusal(const Timeline& timeline) {
   }
   for (const auto& sample : timeline.tensors) {
     if (sample.refused > 0)
-      refusal = {refusal ? refusal->time : sample.time, sample.refused, refusal ? refusal->call : nullptr};
+      refusal = {refusal ? refusal->time : sample.time, sample.refused, refusal ? refusal->call : std::nullopt};
   }
   return refusal;
 }
@@ -104,19 +104,18 @@ std::optional<FailedRequest> failed_request(const Analysis& analysis) {
         0.0, *memory.total - std::max(*memory.own, story.held.at(refusal->time)) - memory.others.value_or(0));
 
   SiteTally sites;
-  if (refusal && refusal->call != nullptr) sites.add(refusal->call->site, 1ns, refusal->call->stack);
+  if (refusal && refusal->call) sites.add(refusal->call->site, 1ns, refusal->call->stack);
   request.sites = sites.main_sites(timeline);
   if (message != nullptr && message->site && (request.sites.empty() || request.sites[0].line == 0))
     request.sites = {*message->site};
   // Unwinding a failure launches a kernel or two.
-  const auto later =
-      refusal ? std::count_if(timeline.calls.begin(), timeline.calls.end(),
-                              [&](const Call& call) {
-                                return is_launch(call.kind) && call.start > refusal->time &&
-                                       (refusal->call == nullptr ||
-                                        timeline.process_of(call) == timeline.process_of(*refusal->call));
-                              })
-              : 0;
+  const auto later = refusal ? std::count_if(timeline.calls.begin(), timeline.calls.end(),
+                                             [&](const Call& call) {
+                                               return is_launch(call.kind) && call.start > refusal->time &&
+                                                      (!refusal->call || timeline.process_of(call) ==
+                                                                             timeline.process_of(*refusal->call));
+                                             })
+                             : 0;
   request.went_on = message == nullptr && static_cast<std::size_t>(later) > fewest_repeats;
   request.ended_the_run = !request.went_on && (!evidence.command || evidence.command->failed());
   request.by_jax = message != nullptr && asks_its_own_pool(message->framework);

@@ -29,9 +29,8 @@ bool really_overlap(const Scene& scene, Actions kernels) {
 
 Actions select(const Scene& scene) {
   if (!scene.program.time_sliced) return {};
-  auto kernels = scene.actions_where([&](Index action) {
-    return scene.operation(action) != nullptr && is_compute(scene.operation(action)->work);
-  });
+  auto kernels = scene.actions_where(
+      [&](Index action) { return scene.operation(action) && is_compute(scene.operation(action)->work); });
   // NCCL's ranks never share a GPU, even where a trace numbers them all 0.
   const auto rules_it_out = [&](Index action) {
     return scene.analysis.is_collective(*scene.operation(action)) ||

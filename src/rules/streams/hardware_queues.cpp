@@ -19,8 +19,8 @@ Finding describe(const Scene& scene, const Actions& actions) {
   std::set<Index> streams;
   std::set<std::uint16_t> queues;
   for (Index action = 0; action < rows(scene.program.actions); ++action) {
-    const auto* operation = scene.operation(action);
-    if (operation == nullptr || !is_compute(operation->work)) continue;
+    const auto operation = scene.operation(action);
+    if (!operation || !is_compute(operation->work)) continue;
     streams.insert(operation->stream);
     queues.insert(operation->channel);
   }

@@ -13,8 +13,7 @@ namespace {
 
 Actions select(const Scene& scene) {
   const auto bulk_pageable = [&](Index action) {
-    return scene.operation(action) != nullptr && scene.operation(action)->pageable &&
-           !reads_a_scalar(scene, action);
+    return scene.operation(action) && scene.operation(action)->pageable && !reads_a_scalar(scene, action);
   };
   // Other rules remove these as part of their own fixes.
   const auto in_copies = syncs_of_copies(scene, scene.actions_where(bulk_pageable));

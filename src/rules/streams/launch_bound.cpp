@@ -71,7 +71,7 @@ Finding describe(const Scene& scene, const Actions& actions) {
   // One wait at the end of a step and a few for its inputs are usual. More, and the host decides on what it reads.
   constexpr double most_waits_in_a_step = 4;
   const auto waits = scene.actions_where([&](Index action) {
-    return scene.operation(action) != nullptr && scene.operation(action)->work == Work::download &&
+    return scene.operation(action) && scene.operation(action)->work == Work::download &&
            scene.program.actions[action].wait == Wait::copy;
   });
   const double each_step = ratio(scene.whole(waits.size()), scene.loop.steps());

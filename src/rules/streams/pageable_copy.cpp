@@ -61,9 +61,8 @@ double pinned_rate(const Timeline& timeline, const Operation& copy) {
 Actions select(const Scene& scene) {
   const auto merged = in_small_copy_runs(scene);
   return scene.actions_where([&](Index action) {
-    const auto* copy = scene.operation(action);
-    if (copy == nullptr || !is_copy(scene.call(action).kind) || !is_transfer(copy->work) || !copy->pageable)
-      return false;
+    const auto copy = scene.operation(action);
+    if (!copy || !is_copy(scene.call(action).kind) || !is_transfer(copy->work) || !copy->pageable) return false;
     return !reads_a_scalar(scene, action) && !std::binary_search(merged.begin(), merged.end(), action);
   });
 }
@@ -72,7 +71,7 @@ void edit(const Scene& scene, const Actions& actions, Program& program) {
   constexpr Time copy_start_up = 2us;
   std::map<Index, double> rates;
   for (const Index action : actions) {
-    const auto& copy = *scene.operation(action);
+    const auto copy = *scene.operation(action);
     auto& task = program.tasks[program.actions[action].task];
     const auto [rate, added] = rates.try_emplace(task.engine);
     if (added) rate->second = pinned_rate(scene.timeline, copy);

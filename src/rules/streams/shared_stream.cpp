@@ -42,7 +42,7 @@ Actions select(const Scene& scene) {
       shared.insert(stream);
   }
   return shared.empty() ? Actions{} : scene.actions_where([&](Index action) {
-    return scene.operation(action) != nullptr && shared.count(scene.operation(action)->stream) != 0;
+    return scene.operation(action) && shared.count(scene.operation(action)->stream) != 0;
   });
 }
 

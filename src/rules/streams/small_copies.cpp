@@ -26,7 +26,7 @@ void edit(const Scene& scene, const Actions& /*actions*/, Program& program) {
   for (const auto& run : small_copy_runs(scene)) {
     std::map<std::pair<Index, Work>, Index> carriers;
     for (const Index action : run) {
-      if (const auto* copy = scene.operation(action)) {
+      if (const auto copy = scene.operation(action)) {
         const auto [carrier, first] =
             carriers.try_emplace({copy->stream, copy->work}, program.actions[action].task);
         if (first) continue;

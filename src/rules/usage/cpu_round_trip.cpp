@@ -54,12 +54,12 @@ Actions select(const Scene& scene) {
   Actions trips;
   Actions uploads;
   for (Index action = 0; action < rows(scene.program.actions) && scene.loop.phase.steady; ++action) {
-    const auto* work = scene.operation(action);
+    const auto work = scene.operation(action);
     auto& trip = open[scene.program.actions[action].chain];
-    if (work != nullptr && work->work == Work::download && work->bytes >= least_bytes) trip.clear();
-    if (!trip.empty() || (work != nullptr && work->work == Work::download && work->bytes >= least_bytes))
+    if (work && work->work == Work::download && work->bytes >= least_bytes) trip.clear();
+    if (!trip.empty() || (work && work->work == Work::download && work->bytes >= least_bytes))
       trip.push_back(action);
-    if (work == nullptr || work->work == Work::download) continue;
+    if (!work || work->work == Work::download) continue;
     const auto waits = [&](Index one) { return scene.program.actions[one].wait != Wait::never; };
     if (work->work == Work::upload && !trip.empty() && std::any_of(trip.begin(), trip.end() - 1, waits) &&
         comes_back(scene, trip[0], action)) {
@@ -74,7 +74,7 @@ Actions select(const Scene& scene) {
 }
 
 bool is_download(const Scene& scene, Index action) {
-  return scene.operation(action) != nullptr && scene.operation(action)->work == Work::download;
+  return scene.operation(action) && scene.operation(action)->work == Work::download;
 }
 
 void edit(const Scene& scene, const Actions& actions, Program& program) {

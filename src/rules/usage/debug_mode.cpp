@@ -30,16 +30,16 @@ std::size_t gradient_checks(const Analysis& analysis, const Loop& loop) {
   constexpr std::size_t most_steps = 4;
   const auto& timeline = analysis.timeline;
   const auto steps = std::min(most_steps, loop.phase.steps());
-  std::array<const Operation*, 2> last{};
+  std::array<Operation, 2> last{};
   std::size_t checks = 0;
   for_each_operation(loop.phase, 0, steps, timeline, analysis.workloads, [&](const Operation& operation) {
     const auto& call = timeline.calls[operation.call];
     const bool in_script = call.site != none && timeline.sites[call.site].line != 0;
-    if (operation.work == Work::download && operation.bytes == 1 && last[0] != nullptr && !in_script &&
-        contains(timeline.kernel_name(*last[0]), "CompareEq") &&
-        contains(timeline.kernel_name(*last[1]), "ReduceOp<bool"))
+    if (operation.work == Work::download && operation.bytes == 1 && !in_script &&
+        contains(timeline.kernel_name(last[0]), "CompareEq") &&
+        contains(timeline.kernel_name(last[1]), "ReduceOp<bool"))
       ++checks;
-    if (operation.work == Work::kernel) last = {last[1], &operation};
+    if (operation.work == Work::kernel) last = {last[1], operation};
   });
   return checks / steps;
 }

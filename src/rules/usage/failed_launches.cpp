@@ -25,7 +25,7 @@ std::optional<Finding> in_text(const Evidence& evidence) {
 }
 
 Outcome look(const Analysis& analysis) {
-  const Call* first = nullptr;
+  std::optional<Call> first;
   std::size_t failed = 0;
   const auto& calls = analysis.timeline.calls;
   for (const Index index : analysis.timeline.failed_calls) {
@@ -33,9 +33,9 @@ Outcome look(const Analysis& analysis) {
     if (!is_launch(call.kind) || is_gpu_fault(call.result) || lacks_code(call.result) ||
         call.result == cuda_error::unloading)
       continue;
-    if (failed++ == 0) first = &call;
+    if (failed++ == 0) first = call;
   }
-  if (first == nullptr) return in_text(analysis.evidence);
+  if (!first) return in_text(analysis.evidence);
   const auto all = static_cast<std::size_t>(
       std::count_if(calls.begin(), calls.end(), [](const Call& call) { return is_launch(call.kind); }));
   // Autotuners try launches that may not fit, and handle the failure.

@@ -8,15 +8,13 @@ namespace gpudiag::checks::module_loading {
 namespace {
 
 /// The kernel of the first launch to end after this load began.
-const Operation* launched_at(const Analysis& analysis, Span load) {
+Index launched_at(const Analysis& analysis, Span load) {
   const auto& calls = analysis.timeline.calls;
   auto call =
       std::partition_point(calls.begin(), calls.end(), [&](const Call& one) { return one.start <= load.start; });
   call = std::find_if(call == calls.begin() ? call : call - 1, calls.end(),
                       [&](const Call& one) { return one.kind == CallKind::launch && one.end >= load.start; });
-  const Index operation =
-      call != calls.end() ? analysis.workloads.first_operation(static_cast<Index>(call - calls.begin())) : none;
-  return operation != none ? &analysis.timeline.operations[operation] : nullptr;
+  return call != calls.end() ? analysis.workloads.first_operation(static_cast<Index>(call - calls.begin())) : none;
 }
 
 /// Whether both fit on the GPU, and the program set no order between them.
@@ -41,17 +39,18 @@ std::optional<Finding> behind_a_kernel(const Analysis& analysis) {
   SiteTally sites;
   for (const auto& load : timeline.set_ups) {
     if (load.kind != SetUp::Kind::lazy_load || loop == nullptr) continue;
-    const auto* first = launched_at(analysis, load);
-    if (first == nullptr || first == work.data()) continue;
-    const auto& running = *(first - 1);
+    const Index launched = launched_at(analysis, load);
+    if (launched == none || launched == 0) continue;
+    const auto first = work[launched];
+    const auto running = work[launched - 1];
     // Some drivers hold the launch, and others only its kernel.
     const bool waited = running.start < load.start + longest_usual_load &&
-                        running.end > load.start + longest_usual_load && running.end <= first->start &&
-                        running.end > first->start - longest_usual_load;
-    const bool held = load.length() >= longest_usual_load || could_overlap(timeline, running, *first);
-    if (!waited || !held || running.stream == first->stream || !launches.insert(first->call).second) continue;
-    stalled += running.overlap({load.start, first->start});
-    sites.add(timeline.calls[first->call].site, first->start - load.start);
+                        running.end > load.start + longest_usual_load && running.end <= first.start &&
+                        running.end > first.start - longest_usual_load;
+    const bool held = load.length() >= longest_usual_load || could_overlap(timeline, running, first);
+    if (!waited || !held || running.stream == first.stream || !launches.insert(first.call).second) continue;
+    stalled += running.overlap({load.start, first.start});
+    sites.add(timeline.calls[first.call].site, first.start - load.start);
   }
   const double share = loop != nullptr ? fraction(stalled, loop->length()) : 0;
   if (share < info_share) return std::nullopt;

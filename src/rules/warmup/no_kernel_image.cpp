@@ -84,21 +84,22 @@ Outcome look(const Analysis& analysis) {
                         fix);
   }
   const auto& timeline = analysis.timeline;
-  const auto* call =
+  const Index failed =
       timeline.failed_call([](const Call& one) { return is_launch(one.kind) && lacks_code(one.result); });
-  if (call == nullptr) return in_text(analysis);
+  if (failed == none) return in_text(analysis);
+  const auto call = timeline.calls[failed];
   std::string library;
   for (const auto& event : timeline.set_ups) {
-    if (event.kind == SetUp::Kind::caller && event.start <= call->end) library = timeline.strings[event.library];
+    if (event.kind == SetUp::Kind::caller && event.start <= call.end) library = timeline.strings[event.library];
   }
   auto finding = make_finding(Severity::error,
                               format("A launch{} failed with {}, and ran nothing.",
-                                     library.empty() ? "" : " from " + library, cuda_error_text(call->result)),
+                                     library.empty() ? "" : " from " + library, cuda_error_text(call.result)),
                               fix);
   finding.headline =
       format("{} has no code that this GPU and driver can run.", library.empty() ? "The program" : library);
-  if (call->site != none) finding.sites = {timeline.sites[call->site]};
-  finding.evidence = {{"error", call->result}};
+  if (call.site != none) finding.sites = {timeline.sites[call.site]};
+  finding.evidence = {{"error", call.result}};
   if (!library.empty()) finding.evidence.emplace_back("library", library);
   return finding;
 }
