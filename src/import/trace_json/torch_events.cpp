@@ -181,7 +181,8 @@ void TorchEvents::assign_sites() {
   for (Index i = first_call_; i < rows(calls); ++i) calls_of[calls[i].thread].push_back(i);
   for (auto& [thread, scopes] : scopes_) {
     auto& own = calls_of[thread];
-    std::sort(own.begin(), own.end(), [&](Index a, Index b) { return calls[a].start < calls[b].start; });
+    const auto earlier = [&](Index a, Index b) { return calls[a].start < calls[b].start; };
+    if (!std::is_sorted(own.begin(), own.end(), earlier)) std::sort(own.begin(), own.end(), earlier);
     std::sort(scopes.begin(), scopes.end(), [](const Scope& a, const Scope& b) {
       return a.start != b.start ? a.start < b.start : a.end > b.end;
     });
