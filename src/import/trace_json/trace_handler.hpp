@@ -36,14 +36,14 @@ struct KeyName {
   }
 };
 
-inline std::int64_t integer(std::string_view text) {
+[[gnu::flatten]] inline std::int64_t integer(std::string_view text) {
   std::int64_t value = 0;
   std::from_chars(text.data(), text.data() + text.size(), value);
   return value;
 }
 
 /// Microseconds since 1970 have more digits than a double holds, so the digits are read directly.
-inline std::optional<Time> microseconds(std::string_view text) {
+[[gnu::flatten]] inline std::optional<Time> microseconds(std::string_view text) {
   std::int64_t whole = 0;
   const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), whole);
   if (error != std::errc() || whole > latest_ns / 1000 || whole < -latest_ns / 1000) return std::nullopt;

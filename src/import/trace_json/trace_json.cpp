@@ -44,14 +44,14 @@ class RepairedStream {
   void refill() {
     offset_ += chunk_.size();
     for (chunk_.clear(); chunk_.empty() && !ended_;) {
-      const auto segment = segments_.next();
-      ended_ = segment.text.empty();
+      const auto& segment = segments_.next();
+      ended_ = segment.size == 0;
       if (segment.is_clean && !stopped_ && handler_.is_between_events() && !repair_.in_string()) {
         for (const auto& event : segment.events) events_.add(event);
-        offset_ += segment.text.size();
+        offset_ += segment.size;
         continue;
       }
-      chunk_ = repair_.feed(segment.text);
+      chunk_ = repair_.feed(join(segment.chunks, ""));
       if (segment.ends_after_event) chunk_ += repair_.feed("");
     }
     next_ = chunk_.c_str();

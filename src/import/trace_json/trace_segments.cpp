@@ -1,5 +1,6 @@
 #include "trace_segments.hpp"
 
+#include <algorithm>
 #include <map>
 #include <utility>
 
@@ -24,14 +25,13 @@ struct EventList {
 /// With the parser and its handler inlined, it takes an eighth less time.
 [[gnu::flatten]] Segment parse(Segment segment) {
   constexpr std::size_t padding = 32;  // The parser reads sixteen bytes at a time.
-  constexpr std::size_t usual_event_bytes = 160;
   auto& text = segment.parsed;
-  text.reserve(segment.text.size() + padding + 1);
-  text.push_back('[');
-  text.insert(text.end(), segment.text.begin(), segment.text.end());
+  text.reserve(std::max(segment.size + padding + 1, 2 * segment_bytes));
+  text.assign(1, '[');
+  for (const auto& chunk : segment.chunks) text.insert(text.end(), chunk.begin(), chunk.end());
   text.back() = ']';
   text.resize(text.size() + padding);
-  segment.events.reserve(text.size() / usual_event_bytes);
+  segment.events.clear();
   EventList list{segment.events};
   TraceHandler handler(list);
   rapidjson::InsituStringStream stream(text.data());
@@ -56,23 +56,25 @@ std::size_t last_event_end(std::string_view text) {
 }  // namespace
 
 Segment Segments::cut() {
-  Segment segment;
-  auto& text = segment.text = std::exchange(rest_, {});
-  text.reserve(2 * segment_bytes);
-  while (text.size() < segment_bytes && !ended_) {
-    const auto chunk = input_.next();
+  // Its buffers are taken over, since new ones would have to be faulted in.
+  Segment segment{{}, rest_.size(), false, false, std::move(latest_.parsed), std::move(latest_.events)};
+  segment.chunks.push_back(std::exchange(rest_, {}));
+  while (segment.size < segment_bytes && !ended_) {
+    const auto& chunk = segment.chunks.emplace_back(input_.next());
     ended_ = chunk.empty();
-    text += chunk;
+    segment.size += chunk.size();
   }
-  if (const auto end = ended_ ? 0 : last_event_end(text)) {
-    rest_ = text.substr(end);
-    text.resize(end);
+  auto& last = segment.chunks.back();
+  if (const auto end = last_event_end(last)) {
+    rest_ = last.substr(end);
+    last.resize(end);
+    segment.size -= rest_.size();
     segment.ends_after_event = true;
   }
   return segment;
 }
 
-Segment Segments::next() {
+const Segment& Segments::next() {
   // Fewer would leave a core idle between two segments, and each takes some megabytes.
   constexpr std::size_t ahead = 6;
   while (coming_.size() < ahead && !ended_) {
@@ -82,10 +84,10 @@ Segment Segments::next() {
         may_be_clean ? std::launch::async : std::launch::deferred,
         may_be_clean ? parse : +[](Segment as_it_is) { return as_it_is; }, std::move(segment)));
   }
-  if (coming_.empty()) return {};
-  auto segment = coming_.front().get();
+  if (coming_.empty()) return latest_ = {};
+  latest_ = coming_.front().get();
   coming_.pop_front();
-  return segment;
+  return latest_;
 }
 
 }  // namespace gpudiag::trace_json

@@ -12,7 +12,8 @@ namespace gpudiag::trace_json {
 
 /// A part of a trace's text.
 struct Segment {
-  std::string text;
+  std::vector<std::string> chunks;  ///< As they were read, which spares a copy.
+  std::size_t size = 0;
   bool ends_after_event = false;  ///< By the look of it: it ends in "}," and a "{" follows.
 
   /// If the text is nothing but whole events in valid JSON, they are here, and `events` points into `parsed`.
@@ -27,13 +28,14 @@ class Segments {
  public:
   explicit Segments(InputStream& input) : input_(input) {}
 
-  /// Its text is empty at the end.
-  Segment next();
+  /// It lasts until the next call. Its size is 0 at the end.
+  const Segment& next();
 
  private:
   Segment cut();
 
   InputStream& input_;
+  Segment latest_;
   std::string rest_;
   bool ended_ = false;
   bool after_event_ = false;
