@@ -7,6 +7,7 @@ import sys
 from harness import DOUBLES, TESTS, Case, ids, needs_tracer, warnings, native_only
 
 PROGRAM = str(DOUBLES / "double_program")
+OLD_LIBRARIES = f"{DOUBLES}/old:{DOUBLES}"
 SCRIPT = f"""import ctypes, time
 cuda = ctypes.CDLL("{DOUBLES}/libcupti.so.13")
 cuda.double_init()
@@ -36,6 +37,12 @@ class Tracer(Case):
         lines = (TESTS / "doubles" / "program.cpp").read_text().splitlines()
         self.assertEqual(site["function"], "step")
         self.assertIn("// fault", lines[site["line"] - 1])
+
+    def test_a_cupti_that_cannot_enable_single_calls_gives_the_same(self):
+        old = self.report("run", "--", DOUBLES / "old" / "double_program", "30", "exit", LD_LIBRARY_PATH=OLD_LIBRARIES)
+        self.assertTrue(old["capture"]["complete"])
+        self.assertEqual(old["metrics"]["kernels"], 30)
+        self.assertEqual(self.sync_site(old), self.sync_site(self.trace("exit")))
 
     @native_only
     def test_the_python_line(self):

@@ -28,6 +28,10 @@ foreach(name first other)
   target_compile_options(plugin_${name} PRIVATE -g -fno-optimize-sibling-calls)
 endforeach()
 double_of_cupti("" .)
+# As CUPTI 12.2 and older, which have no switch for a single call.
+double_of_cupti(_old old)
+target_compile_definitions(double_cupti_old PRIVATE DOUBLE_OF_OLD_CUPTI)
+set_target_properties(double_cupti_old double_program_old double_stress_old PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 add_executable(double_flood flood.cpp)
 target_link_libraries(double_flood PRIVATE double_cupti)
 

@@ -286,6 +286,7 @@ CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext, uint32_t, size_t* dropp
 }
 CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) { return set_enabled(kind, true); }
 CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) { return set_enabled(kind, false); }
+#ifndef DOUBLE_OF_OLD_CUPTI
 CUptiResult cuptiActivityEnableRuntimeApi(CUpti_CallbackId id, uint8_t on) {
   const std::lock_guard lock(state.mutex);
   state.records_single_calls |= !state.cuda_runs;
@@ -293,6 +294,7 @@ CUptiResult cuptiActivityEnableRuntimeApi(CUpti_CallbackId id, uint8_t on) {
   if (on == 0) state.enabled_calls.erase(id);
   return CUPTI_SUCCESS;
 }
+#endif
 CUptiResult cuptiEnableCallback(uint32_t on, CUpti_SubscriberHandle, CUpti_CallbackDomain domain,
                                 CUpti_CallbackId id) {
   if (state.enabling.exchange(true)) std::abort();  // The real one's header forbids two calls at once.
