@@ -9,7 +9,7 @@ RUNS = int(os.environ.get("GPUDIAG_TEST_RUNS", "50"))
 
 
 def builds_of(program, plain=False):
-    sanitized = sorted(DOUBLES.glob(f"*/{program}"))
+    sanitized = sorted(tracer.with_name(program) for tracer in DOUBLES.glob("*/libgpudiag-tracer.so"))
     for path in sanitized:
         tracer = [f"{api}_INJECTION64_PATH={path.parent}/libgpudiag-tracer.so" for api in ("CUDA", "NVTX")]
         # TSan cannot start under the address randomisation of recent kernels.
