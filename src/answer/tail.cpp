@@ -3,6 +3,7 @@
 
 #include "gpudiag/analysis/steps.hpp"
 #include "gpudiag/support/format.hpp"
+#include "gpudiag/support/statistics.hpp"
 #include "gpudiag/support/text.hpp"
 #include "parts.hpp"
 
@@ -15,8 +16,14 @@ std::optional<SlowGroup> only_timed(const Analysis& analysis, Time usual) {
   const auto* loop = analysis.main_loop();
   const bool paced = loop != nullptr && loop->parts.share(Part::paced) >= warning_share;
   SlowGroup group{"not_recorded", "", false, 0, {}, {}, {}};
+  const auto latency_of = [&](const auto& step) { return paced ? step.busy : step.length(); };
+  // The part that was recorded in full may be of another loop.
+  std::vector<Time> latencies;
+  latencies.reserve(analysis.timeline.timed_steps.size());
+  for (const auto& step : analysis.timeline.timed_steps) latencies.push_back(latency_of(step));
+  usual = std::max(usual, median(std::move(latencies)));
   for (const auto& step : analysis.timeline.timed_steps) {
-    const Time latency = paced ? step.busy : step.length();
+    const Time latency = latency_of(step);
     if (latency <= 2 * usual + jitter ||
         (analysis.evidence.window && analysis.evidence.window->contains(step.start)))
       continue;

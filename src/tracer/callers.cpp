@@ -19,6 +19,10 @@ int this_thread() {
 thread_local Callers::Slot* Callers::held_ = nullptr;
 
 void Callers::enter(const CallTable::Entry& call, const Stack* stack, bool can_block) {
+  // The callbacks of launches may have been turned off during one.
+  if (const auto* last = held_ != nullptr ? held_->call.load(std::memory_order_relaxed) : nullptr;
+      last != nullptr && last->kind == CallKind::launch)
+    leave(*last);
   activity_.store(activity() + 1, std::memory_order_relaxed);
   for (std::size_t i = 0; can_block && held_ == nullptr && i < slots_.size(); ++i) {
     auto& slot = slots_[(static_cast<std::size_t>(this_thread()) + i) % slots_.size()];

@@ -86,22 +86,29 @@ bool Collector::attach() {
     cupti_.enable(kind);
   for (const auto id : {CUPTI_CBID_RESOURCE_CU_INIT_FINISHED, CUPTI_CBID_RESOURCE_CONTEXT_CREATED})
     cupti_.enable_callback(1, subscriber_, CUPTI_CB_DOMAIN_RESOURCE, id);
+  for (CUpti_CallbackId id = 1; id < driver_calls_.size(); ++id) {
+    if (driver_calls_[id].kind == CallKind::create_context)
+      cupti_.enable_callback(1, subscriber_, driver_calls_.domain(), id);
+  }
   note("muted", join(CallTable::muted_names(), ","));
-
   return true;
 }
 
 void Collector::start(bool late) {
-  if (std::exchange(started_, true)) return;
-  began_late_ = late;
-  if ((layers_ & layer::kernels) != 0) trace_work(true);
-  if ((layers_ & layer::calls) != 0) trace_calls(true, late);
+  if (started_) return;
+  const auto turn_on = [&] {
+    started_ = true;
+    if ((layers_ & layer::kernels) != 0) trace_work(true);
+    if ((layers_ & layer::calls) != 0) trace_calls(true, late);
+  };
+  late ? static_cast<void>(set_up_.try_to(turn_on)) : turn_on();
 }
 
-void Collector::stop() {
-  light_ = false;
-  trace_work(false);
-  trace_calls(false, true);
+bool Collector::stop() {
+  return set_up_.try_to([this] {
+    trace_work(false);
+    trace_calls(false, true);
+  });
 }
 
 void Collector::sample(const fs::path& folder, bool last) {
@@ -116,14 +123,24 @@ void Collector::sample(const fs::path& folder, bool last) {
       }
     }
   }
-  std::unique_lock lock(sink_.mutex);
-  const bool in_full = steps_.drain(sink_, last);
-  lock.unlock();
-  if (last || light_.exchange(!in_full) != in_full) return;
+  const bool in_full = [&] {
+    const std::lock_guard lock(sink_.mutex);
+    return steps_.drain(sink_, last);
+  }();
+  if (!last && light_ == in_full) set_up_.try_to([&] { record_in_full(in_full); });
+}
+
+/// CUPTI goes on recording calls, which are then dropped. If it misses the end of one that it saw begin, it gives
+/// all later calls of that thread the same id, or writes into records that it has handed over.
+void Collector::record_in_full(bool on) {
+  light_ = !on;
   // Every kernel that is recorded then has its launch.
-  if (!in_full) trace_work(false, true);
-  trace_calls(in_full, began_late_);
-  if (in_full) trace_work(true, true);
+  if (on) calls_until_ = UINT64_MAX;
+  trace_work(on, true);
+  if (std::uint64_t now = 0; !on && cupti_.timestamp(&now) == CUPTI_SUCCESS) calls_until_ = now;
+  const std::lock_guard lock(enabling_);
+  resting_ = false;
+  enable_launch_callbacks(on);
 }
 
 void Collector::trace_work(bool on, bool only_costly) {
@@ -140,30 +157,29 @@ void Collector::trace_work(bool on, bool only_costly) {
   if (on && !only_costly) note("enabled", join(enabled, ","));
 }
 
-void Collector::trace_calls(bool on, bool by_kind) {
+void Collector::trace_calls(bool on, bool late) {
   const std::lock_guard lock(enabling_);
   for (const auto& [table, kind, enable_call] :
        {std::tuple(&runtime_calls_, CUPTI_ACTIVITY_KIND_RUNTIME, cupti_.enable_runtime_call),
         std::tuple(&driver_calls_, CUPTI_ACTIVITY_KIND_DRIVER, cupti_.enable_driver_call)}) {
-    // A call that is muted after its whole kind was enabled still passes through CUPTI, so each is enabled alone.
-    // That gives no records if it is first done once CUDA runs, or after the kind has been disabled.
-    const bool with_the_kind = by_kind || enable_call == nullptr;
-    if (with_the_kind && !on) cupti_.disable(kind);
-    if (with_the_kind && on) check(cupti_.enable(kind), "enabling calls");
+    // Enabling each call alone spares the muted ones a pass through CUPTI, but gives no records once CUDA runs.
+    // Nor is it safe then to mute them in CUPTI, since a thread may be inside one.
+    const bool by_kind = late || enable_call == nullptr;
+    if (!on) cupti_.disable(kind);
+    if (on && by_kind) check(cupti_.enable(kind), "enabling calls");
     for (CUpti_CallbackId id = 1; id < table->size(); ++id) {
       const auto& call = (*table)[id];
-      if (enable_call != nullptr && !call.name.empty() && (by_kind || !call.muted))
-        enable_call(id, on && !call.muted ? 1 : 0);
-      const bool stays = light_ && (steps_.is_beat(call) || is_allocation(call.kind));
-      if (CallSites::wanted(call.kind))
-        cupti_.enable_callback(on || stays ? 1 : 0, subscriber_, table->domain(), id);
+      if (enable_call != nullptr && !call.name.empty() && (!on || (!by_kind && !call.muted)))
+        enable_call(id, on ? 1 : 0);
+      if (CallSites::wanted(call.kind)) cupti_.enable_callback(on ? 1 : 0, subscriber_, table->domain(), id);
     }
   }
 }
 
 void Collector::enable_launch_callbacks(bool on) {
   for (const auto* table : {&runtime_calls_, &driver_calls_}) {
-    for (const auto id : table->launches()) cupti_.enable_callback(on ? 1 : 0, subscriber_, table->domain(), id);
+    for (const auto id : table->launches())
+      cupti_.enable_callback(on || steps_.is_beat((*table)[id]) ? 1 : 0, subscriber_, table->domain(), id);
   }
 }
 
@@ -215,7 +231,8 @@ void Collector::take_buffer(CUcontext context, std::uint32_t stream, std::uint8_
   if (buffer == nullptr) return;
   try {
     {
-      const ActivityTranslator translator{self.cupti_.version, self.runtime_calls_, self.driver_calls_};
+      const ActivityTranslator translator{self.cupti_.version, self.runtime_calls_, self.driver_calls_,
+                                          self.calls_until_};
       const std::lock_guard lock(self.sink_.mutex);
       for (CUpti_Activity* record = nullptr; self.cupti_.next_record(buffer, filled, &record) == CUPTI_SUCCESS;) {
         translator.write(*record, self.sink_.writer);
@@ -241,6 +258,7 @@ void Collector::on_callback(void* self, CUpti_CallbackDomain domain, CUpti_Callb
       call.callbackSite == CUPTI_API_ENTER ? collector.on_entry(entry, driver, call)
                                            : collector.on_exit(entry, call);
     } else if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
+      collector.set_up_.driver_has_started();
       collector.sites_.note_milestone(id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED ? wire::context_made
                                                                                 : wire::driver_started);
     }
@@ -251,7 +269,11 @@ void Collector::on_callback(void* self, CUpti_CallbackDomain domain, CUpti_Callb
 
 void Collector::on_entry(const CallTable::Entry& entry, bool driver, const CUpti_CallbackData& call) {
   const bool takes_stacks = (layers_ & layer::sites) != 0;
-  if (entry.kind == CallKind::create_context) return sites_.note_milestone(wire::context_asked);
+  if (entry.kind == CallKind::create_context) {
+    set_up_.enter();
+    if (started_) sites_.note_milestone(wire::context_asked);
+    return;
+  }
   if (entry.kind == CallKind::load_module) {
     if (!driver || call.functionParams == nullptr) return;
     const char* source = static_cast<const LoadArguments*>(call.functionParams)->source;
@@ -279,6 +301,7 @@ void Collector::on_entry(const CallTable::Entry& entry, bool driver, const CUpti
 }
 
 void Collector::on_exit(const CallTable::Entry& entry, const CUpti_CallbackData& call) {
+  if (entry.kind == CallKind::create_context) set_up_.leave();
   if (entry.kind != CallKind::poll) callers_.leave(entry);
   if (steps_.is_beat(entry)) steps_.leave();
   if (const auto target = light_ ? std::nullopt : target_of(cupti_, entry, call)) sites_.note_target(*target);

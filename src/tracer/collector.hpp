@@ -8,6 +8,7 @@
 #include "call_table.hpp"
 #include "callers.hpp"
 #include "gap_sampler.hpp"
+#include "set_up_gate.hpp"
 #include "step_clock.hpp"
 
 namespace gpudiag::tracer {
@@ -24,9 +25,11 @@ class Collector {
 
   /// Subscribes, and starts to record devices, contexts and streams. Writes the reason to the sink if it fails.
   bool attach();
-  /// Starts to record the program's work, unless it has. `late` says that CUDA is already running.
+  /// Starts to record the program's work, unless it has. `late` says that CUDA is already running; while it is
+  /// being set up, that does nothing.
   void start(bool late);
-  void stop();
+  /// False if CUDA is being set up, and nothing was done.
+  bool stop();
   /// Under --light: turns the recording of kernels, copies and calls on and off. The sink must not be locked.
   void sample(const fs::path& folder, bool last);
   /// Fetches the finished records; with `forced`, the unfinished too. The sink must not be locked.
@@ -45,7 +48,8 @@ class Collector {
   void on_entry(const CallTable::Entry& entry, bool driver, const CUpti_CallbackData& call);
   void on_exit(const CallTable::Entry& entry, const CUpti_CallbackData& call);
   void trace_work(bool on, bool only_costly = false);
-  void trace_calls(bool on, bool by_kind);
+  void trace_calls(bool on, bool late);
+  void record_in_full(bool on);
   /// `enabling_` must be locked.
   void enable_launch_callbacks(bool on);
   void rest();
@@ -63,11 +67,12 @@ class Collector {
   Callers callers_;
   GapSampler gaps_;
   StepClock steps_;
+  SetUpGate set_up_;
   std::atomic<bool> light_{false};
+  std::atomic<std::uint64_t> calls_until_{UINT64_MAX};
   std::mutex enabling_;  ///< CUPTI forbids enabling callbacks from two threads at once.
   CUpti_SubscriberHandle subscriber_ = nullptr;
-  bool started_ = false;
-  bool began_late_ = false;
+  std::atomic<bool> started_{false};
   /// A callback adds to the cost of each launch, so between bursts of sampling a native program gets none.
   /// Python's gaps are found by them, and a blocking launch may be the one that faults.
   std::atomic<bool> rests_between_samples_{sites_.python() == nullptr &&

@@ -226,7 +226,8 @@ void Session::flush_until_finished() {
       flush(last);
     }
     // The program may go on, so it gets its speed back.
-    if (auto* collector = collector_.load(); collector != nullptr && !finishing_) collector->stop();
+    if (auto* collector = collector_.load())
+      poll_until(exit_patience, [&] { return finishing_ || collector->stop(); });
   } catch (const std::exception&) {
     window_closed_ = true;  // The missing end block tells the reader.
   }

@@ -1,4 +1,4 @@
-"""--keep, --light and snapshots, through the real tracer on the doubles."""
+"""--keep, --light, windows and snapshots, through the real tracer on the doubles."""
 
 import json
 import os
@@ -134,6 +134,25 @@ open("seen", "w").write(str(seen))"""
         self.assertEqual((self.folder / "seen").read_text(), "[4, 0, 4, 0]")
         self.assertIn("host-sync", ids(report))
 
+    def test_light_does_not_take_the_layers_of_the_first_step_for_the_loop(self):
+        code = """def layers():
+    for _ in range(30):
+        cuda.double_launch(50)
+        time.sleep(0.0002)
+layers()
+time.sleep(1.5)
+began, steps = time.monotonic(), 0
+while time.monotonic() < began + 5:
+    layers()
+    cuda.double_synchronize()
+    steps += 1
+open("steps", "w").write(str(steps))"""
+        report = self.report("run", "--light", "--", *self.script(code))
+        self.assertIn("--light", " ".join(report["notes"]))
+        self.assert_counts_the_steps(report)
+        slow = sum(group["count"] for group in report.get("slow_steps", []))
+        self.assertLess(slow, report["metrics"]["steps"] / 4)
+
     def test_sigkill_at_any_moment_leaves_a_readable_recording(self):
         for after in (0.3, 1.7, 3.1):
             recorder, _ = self.start((ENDLESS.format("step(500)"), True), "--keep", "1")
@@ -144,6 +163,17 @@ open("seen", "w").write(str(seen))"""
             self.assertGreater(self.report("analyze", left)["metrics"]["kernels"], 0)
             left.rename(self.folder / f"left.{after}")
             (self.folder / "pid").unlink()
+
+    def test_a_window_may_open_or_close_while_cuda_is_set_up(self):
+        loop = "for _ in range(100): step()\nopen('done', 'w')"
+        for slow, variables in (("", {"DOUBLE_INIT_MS": "1500"}), ("cuda.double_make_context(1500)", {})):
+            command = self.script(f"{slow}\n{loop}")
+            report = self.report("run", "--delay", "0.8", "--", *command, **variables)
+            self.assertGreater(report["metrics"]["steps"], 50)
+            (self.folder / "done").unlink()
+            self.gpudiag("run", "--duration", "0.8", "--", *command, **variables)
+            wait_for((self.folder / "done").exists)
+            (self.folder / "done").unlink()
 
     def test_bad_options(self):
         self.refuses("such as 'step_s>100ms'", "run", "--snapshot-on", "kernels>3", "--", "true")

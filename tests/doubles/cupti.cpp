@@ -37,8 +37,13 @@ constexpr CUpti_CallbackId launch_id = 1;
 constexpr CUpti_CallbackId synchronize_id = 2;
 constexpr CUpti_CallbackId allocate_id = 3;
 constexpr CUpti_CallbackId free_id = 4;
-constexpr std::array call_names{"", "cudaLaunchKernel_v7000", "cudaDeviceSynchronize_v3020", "cudaMalloc_v3020",
-                                "cudaFree_v3020"};
+constexpr std::array call_names{"",
+                                "cudaLaunchKernel_v7000",
+                                "cudaDeviceSynchronize_v3020",
+                                "cudaMalloc_v3020",
+                                "cudaFree_v3020",
+                                "cudaGetDevice_v3020"};
+constexpr CUpti_CallbackId make_context_id = 1;  // The one call of the driver's.
 constexpr std::uint64_t all_memory = 8ULL << 30U;
 
 struct State {
@@ -48,6 +53,10 @@ struct State {
   std::set<CUpti_CallbackId> enabled_calls;
   bool cuda_runs = false;
   bool records_single_calls = false;
+  std::atomic<bool> setting_up{false};
+  std::atomic<bool> tells_of_contexts{false};
+  /// The real one does this to a thread that is inside a call when that call is turned off.
+  std::atomic<bool> repeats_one_id{false};
   CUpti_CallbackFunc callback = nullptr;
   void* user = nullptr;
   CUpti_BuffersCallbackRequestFunc request = nullptr;
@@ -89,7 +98,7 @@ template <typename Body>
 int make_call(CUpti_CallbackId id, Body body, const void* arguments = nullptr) {
   CUpti_CallbackData data{};
   data.functionParams = arguments;
-  data.correlationId = ++state.correlation;
+  data.correlationId = state.repeats_one_id ? state.correlation.load() : ++state.correlation;
   data.functionReturnValue = &state.error;
   const auto call_back = [&](CUpti_ApiCallbackSite site) {
     data.callbackSite = site;
@@ -130,11 +139,19 @@ void describe_block(std::uint32_t correlation, std::uint64_t address, CUpti_Acti
 }
 
 CUptiResult set_enabled(CUpti_ActivityKind kind, bool on) {
+  if (state.setting_up) crash();
   const std::lock_guard lock(state.mutex);
+  if (kind == CUPTI_ACTIVITY_KIND_RUNTIME && !on) state.repeats_one_id = true;
   if (on) state.enabled.insert(kind);
   if (!on) state.enabled.erase(kind);
   if (kind == CUPTI_ACTIVITY_KIND_RUNTIME) state.records_single_calls = false;
   return CUPTI_SUCCESS;
+}
+
+void set_up_for(int milliseconds) {
+  state.setting_up = milliseconds > 0;
+  std::this_thread::sleep_for(std::chrono::milliseconds(milliseconds));
+  state.setting_up = false;
 }
 
 }  // namespace
@@ -150,8 +167,20 @@ void double_init() {
   if (void* library = path != nullptr ? dlopen(path, RTLD_NOW) : nullptr)
     reinterpret_cast<int (*)()>(dlsym(library, "InitializeInjection"))();
   describe_the_gpu();
+  if (const char* time = std::getenv("DOUBLE_INIT_MS")) set_up_for(std::atoi(time));
+  if (state.callback != nullptr)
+    state.callback(state.user, CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CU_INIT_FINISHED, nullptr);
   const std::lock_guard lock(state.mutex);
   state.cuda_runs = true;
+}
+
+void double_make_context(int milliseconds) {
+  CUpti_CallbackData data{};
+  for (const auto site : {CUPTI_API_ENTER, CUPTI_API_EXIT}) {
+    data.callbackSite = site;
+    if (state.tells_of_contexts) state.callback(state.user, CUPTI_CB_DOMAIN_DRIVER_API, make_context_id, &data);
+    if (site == CUPTI_API_ENTER) set_up_for(milliseconds);
+  }
 }
 
 int double_costly_kinds() {
@@ -244,8 +273,9 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle*, CUpti_CallbackFunc callback,
   return CUPTI_SUCCESS;
 }
 CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const char** name) {
-  if (domain != CUPTI_CB_DOMAIN_RUNTIME_API || id >= call_names.size()) return CUPTI_ERROR_INVALID_PARAMETER;
-  *name = call_names[id];
+  const bool driver = domain == CUPTI_CB_DOMAIN_DRIVER_API;
+  if (driver ? id != make_context_id : id >= call_names.size()) return CUPTI_ERROR_INVALID_PARAMETER;
+  *name = driver ? "cuDevicePrimaryCtxRetain" : call_names[id];
   return CUPTI_SUCCESS;
 }
 CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc request,
@@ -292,6 +322,7 @@ CUptiResult cuptiActivityEnableRuntimeApi(CUpti_CallbackId id, uint8_t on) {
   state.records_single_calls |= !state.cuda_runs;
   if (on != 0) state.enabled_calls.insert(id);
   if (on == 0) state.enabled_calls.erase(id);
+  if (on == 0 && state.cuda_runs) state.repeats_one_id = true;
   return CUPTI_SUCCESS;
 }
 #endif
@@ -299,6 +330,7 @@ CUptiResult cuptiEnableCallback(uint32_t on, CUpti_SubscriberHandle, CUpti_Callb
                                 CUpti_CallbackId id) {
   if (state.enabling.exchange(true)) std::abort();  // The real one's header forbids two calls at once.
   if (domain == CUPTI_CB_DOMAIN_RUNTIME_API) state.callback_on.at(id) = on != 0;
+  if (domain == CUPTI_CB_DOMAIN_DRIVER_API) state.tells_of_contexts = on != 0;
   std::this_thread::yield();
   state.enabling = false;
   return CUPTI_SUCCESS;

@@ -9,6 +9,8 @@ constexpr int double_illegal = -2;
 extern "C" {
 /// Opens the file that DOUBLE_DEVICE_NODE names, and loads the injection library, as cuInit does.
 void double_init();
+/// It takes that long, as double_init takes DOUBLE_INIT_MS. Turning records on or off meanwhile crashes.
+void double_make_context(int milliseconds);
 /// Enqueues a kernel on the one stream: one of that length, or one of the two above. Both give CUDA's result.
 int double_launch(int microseconds);
 int double_synchronize();

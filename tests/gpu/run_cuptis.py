@@ -4,16 +4,26 @@
 import sys
 
 import planted
-from suite import SKIPPED, Suite, first_finding, line_marked
+from suite import SKIPPED, Suite, first_finding, line_marked, warnings
 
 
 class Cuptis(Suite):
     def check_light(self, name, library):
-        """After 10 s it records in full again, and must then get the calls too."""
-        command = [self.build / "cuptis" / "bin" / "host_sync", *["slow"] * 100]
-        report = self.ask(name, "run", "--light", "--timeout", "13", "--", *command, GPUDIAG_CUPTI=str(library))
+        """After 10 s it records in full again, for 0.3 s, and must then match calls and kernels as before."""
+        command = [self.build / "cuptis" / "bin" / "host_sync", *["slow"] * 150]
+        report = self.ask(name, "run", "--light", "--timeout", "22", "--", *command, GPUDIAG_CUPTI=str(library))
         ids = [finding["id"] for finding in report["findings"]]
-        self.check(name, " ".join(ids), "host-sync" in ids and "--light" in " ".join(report["notes"]))
+        span = report["metrics"].get("span_s", 0)
+        self.check(name, f"{' '.join(ids)} in {span:.2f} s", "host-sync" in ids and 0 < span < 0.5)
+
+    def check_window(self, name, library):
+        """Some of these fall into the driver's start, or into the making of the context."""
+        command, wrong = [self.build / "cuptis" / "bin" / "host_sync", *["slow"] * 4], []
+        for delay in ("0.05", "0.15", "0.3", "0.5"):
+            report = self.ask(f"{name}.{delay}", "run", "--delay", delay, "--", *command, GPUDIAG_CUPTI=str(library))
+            if report["source"].get("exit_status") != 0 or "host-sync" not in warnings(report):
+                wrong.append(f"{delay}: {report['verdict']}")
+        self.row(name, "four delays", wrong)
 
     def run(self):
         libraries = sorted(self.build.glob("cuptis/*/libcupti.so.*"))
@@ -21,8 +31,9 @@ class Cuptis(Suite):
             print("skipped: scripts/fetch-cuptis has not run")
             sys.exit(SKIPPED)
         for library in libraries:
-            if self.wants(name := f"light.{library.parent.name}"):
-                self.check_light(name, library)
+            for case, check in (("light", self.check_light), ("window", self.check_window)):
+                if self.wants(name := f"{case}.{library.parent.name}"):
+                    check(name, library)
         for fault in planted.FAULTS:
             program = self.build / "cuptis" / "bin" / fault.program
             if fault.pytorch or not program.exists():

@@ -30,8 +30,14 @@ class Flight(Suite):
         slow = [one["slow_steps"] for one in snapshots if "A step took" in one["verdict"]]
         causes = [max(groups, key=lambda group: group["worst_s"])["cause"] for groups in slow]
         metrics = report["metrics"]
-        right = causes[:1] == ([cause] if cause else []) and metrics.get("steps")
-        self.check(name, f"{metrics.get('steps')} steps, {metrics['kernels']} kernels kept, causes {causes}", right)
+        checks = {
+            "another cause": causes[:1] == ([cause] if cause else []),
+            "no loop": metrics.get("steps") and metrics.get("kernels_share"),
+            "damaged records": "impossible" not in " ".join(report["notes"]),
+            "steps that are not the frames": job != "frames_paced" or metrics.get("step_s", 0) > 0.9 / 60,
+        }
+        text = f"{metrics.get('steps')} steps, {metrics['kernels']} kernels kept, causes {sorted(set(causes))}"
+        self.row(name, text, [what for what, holds in checks.items() if not holds])
 
     def run(self):
         with ThreadPoolExecutor(len(CASES)) as pool:

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "gpudiag/analysis/steps.hpp"
 #include "gpudiag/analysis/thresholds.hpp"
@@ -23,10 +24,8 @@ constexpr Time not_yet_flushed = 100ms;
 constexpr std::size_t most_events = 4'000'000;
 
 /// A call that nearly every step makes equally often. A wait is best, since it sees the GPU's time too.
-std::string beat_of(const Analysis& analysis, Time usual) {
+std::string beat_of(const Analysis& analysis) {
   constexpr double nearly_all = 0.8;
-  constexpr Time shortest_period = 10s;
-  constexpr int steps_in_a_period = 400;
   const auto& phase = analysis.main_loop()->phase;
   std::map<std::pair<CallKind, StringId>, std::map<std::size_t, std::size_t>> steps_by_count;
   for (std::size_t step = 0; step < phase.steps(); ++step) {
@@ -47,9 +46,7 @@ std::string beat_of(const Analysis& analysis, Time usual) {
         best = rank;
     }
   }
-  return !best ? ""
-               : format("{} {} {} {}", analysis.timeline.strings[std::get<2>(*best)], std::get<1>(*best),
-                        usual.count(), std::max(shortest_period, steps_in_a_period * usual).count());
+  return !best ? "" : format("{} {}", analysis.timeline.strings[std::get<2>(*best)], std::get<1>(*best));
 }
 
 bool ran_out_of_memory(const Evidence& evidence) {
@@ -83,7 +80,7 @@ StepFollower::Reading StepFollower::read(const std::string& recording, Time unti
   for (const auto& step : steps) add(step, step.latency);
   if (steps.size() < steps_to_find_a_loop || !analysis.main_loop()->phase.steady) return reading;
   reading.paced = analysis.main_loop()->parts.share(Part::paced) >= warning_share;
-  reading.beat = beat_of(analysis, analysis.main_loop()->median_step);
+  reading.beat = beat_of(analysis);
   for (const auto& process : evidence.timeline.processes)
     reading.processes.push_back(static_cast<int>(process.pid));
   return reading;
@@ -110,12 +107,19 @@ void StepFollower::take(const Reading& reading, LiveRecording& live, News& news)
     news.steps.push_back(step);
     counted_until_ = step.end;
   }
-  if (!light_ || beating_ || reading.beat.empty()) return;
+  if (!light_ || beating_ || news.steps.empty()) return;
+  // The layers of a first step look like a loop too, but it does not go on.
+  const bool same = std::exchange(last_beat_, reading.beat) == reading.beat && !reading.beat.empty();
+  beat_held_for_ = same ? beat_held_for_ + usual_ * static_cast<std::int64_t>(news.steps.size()) : 0ns;
+  if (beat_held_for_ < look_period / 2) return;
   beating_ = true;
   paced_ = reading.paced;
-  tell_detail("timing the steps by: " + reading.beat);
-  for (const int pid : reading.processes)
-    write_file(live.folder() / (std::to_string(pid) + beat_extension), reading.beat);
+  constexpr Time shortest_period = 10s;
+  constexpr int steps_in_a_period = 400;
+  const auto order = format("{} {} {}", reading.beat, usual_.count(),
+                            std::max(shortest_period, steps_in_a_period * usual_).count());
+  tell_detail("timing the steps by: " + order);
+  for (const int pid : reading.processes) write_file(live.folder() / (std::to_string(pid) + beat_extension), order);
 }
 
 StepFollower::News StepFollower::follow(LiveRecording& live, bool ended) {

@@ -27,7 +27,7 @@ class StepFollower {
  private:
   struct Reading : News {
     Time read_until{};
-    std::string beat;  ///< What a tracer under --light needs to time the steps itself.
+    std::string beat;  ///< The call by which a tracer under --light can time the steps, and how many make one.
     std::vector<int> processes;
     bool paced = false;
   };
@@ -36,6 +36,8 @@ class StepFollower {
   void take(const Reading& reading, LiveRecording& live, News& news);
 
   bool light_;
+  std::string last_beat_;
+  Time beat_held_for_{};
   bool beating_ = false, paced_ = false;
   Time counted_until_{}, read_until_{}, next_look_{}, usual_{};
   std::future<Reading> reading_;
