@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <set>
 #include <tuple>
 
 #include "gpudiag/analysis/thresholds.hpp"
@@ -52,6 +53,14 @@ void link_causes(std::vector<Finding>& ranked) {
   }
 }
 
+void drop_repeats(std::vector<Site>& sites) {
+  std::set<std::tuple<std::string, std::string, int>> seen;
+  const auto is_repeat = [&](const Site& site) {
+    return !seen.emplace(site.function, site.file, site.line).second;
+  };
+  sites.erase(std::remove_if(sites.begin(), sites.end(), is_repeat), sites.end());
+}
+
 /// The more specific first.
 std::vector<const Remedy*> all_remedies() {
   std::vector<const Remedy*> remedies;
@@ -68,6 +77,7 @@ std::vector<const Remedy*> all_remedies() {
 const Check& check_of(const Finding& finding) { return *find_check(finding.id); }
 
 void Findings::add(Finding finding) {
+  drop_repeats(finding.sites);
   const auto same = std::find_if(found_.begin(), found_.end(), [&](const Finding& other) {
     return other.id == finding.id && other.subject == finding.subject;
   });

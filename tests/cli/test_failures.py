@@ -94,6 +94,10 @@ class Hangs(WithDoubles):
         self.assert_hangs(report, "kernel")
         self.assertIn("endless", report["verdict"])
 
+    def test_a_line_that_launches_and_waits_is_named_once(self):
+        report = self.hang("step()\nstep(-1)  # cause")
+        self.assertEqual([site["line"] for site in report["findings"][0]["sites"]], [line_of("# cause", self.code)])
+
     def test_a_lock_with_or_without_cuda_and_by_either_limit(self):
         self.assert_hangs(self.hang("step()\n" + self.LOCKED), "lock")
         self.assert_hangs(self.hang(self.LOCKED, "--timeout", "4", cuda=False), "lock")
