@@ -175,6 +175,13 @@ open("steps", "w").write(str(steps))"""
             wait_for((self.folder / "done").exists)
             (self.folder / "done").unlink()
 
+    def test_launches_that_share_an_id_are_an_incomplete_capture(self):
+        loop = "for _ in range(30): step()"
+        for mute, complete in (("", True), ("cuda.cuptiActivityEnableRuntimeApi(5, 0)", False)):
+            report = self.report("run", "--duration", "60", "--", *self.script(f"{mute}\n{loop}"))
+            self.assertEqual(report["capture"]["complete"], complete)
+        self.assertIn("30 launches of process", report["findings"][0]["summary"])
+
     def test_bad_options(self):
         self.refuses("such as 'step_s>100ms'", "run", "--snapshot-on", "kernels>3", "--", "true")
         self.refuses("such as 33ms", "run", "--deadline", "soon", "--", "true")

@@ -264,7 +264,12 @@ void ProcessReader::read(const wire::Block::Entry& entry) {
         const auto named = assembler_.call_named(text);
         return std::pair(named.name, named.kind);
       });
-      writer_.launch_calls += call.kind == CallKind::launch ? 1 : 0;
+      if (call.kind == CallKind::launch) {
+        ++writer_.launch_calls;
+        // The driver's call behind a launch shares its id, but not its name.
+        const std::pair launch(given.correlation, call.name);
+        writer_.repeated_ids += std::exchange(last_launch_, launch) == launch ? 1 : 0;
+      }
       static_cast<Span&>(call) = cupti_span(given.start, given.duration);
       if (last_thread_.second == none || last_thread_.first != given.thread)
         last_thread_ = {given.thread, assembler_.thread(process(), given.thread)};

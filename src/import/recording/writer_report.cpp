@@ -233,6 +233,11 @@ void report_tracer(const WriterState& writer, const WriterState* launcher, Assem
                writer.pid),
         "Run the command without its own profiler, such as torch.profiler.", CaptureGap::Cause::conflict);
   }
+  if (writer.repeated_ids > 0) {
+    assembler.note_gap(format("CUPTI gave {} of process {} one id, so they cannot be matched with their kernels.",
+                              counted(static_cast<std::size_t>(writer.repeated_ids) + 1, "launch"), writer.pid),
+                       "Record again, without a profiler inside the program.");
+  }
   if (said_of(writer, "still_running", launcher)) {
     assembler.note_gap(
         format("Process {} was still running when the command ended, so its later work is missing.", writer.pid),

@@ -28,9 +28,10 @@ struct WriterState {
   std::map<wire::Number, wire::Number> stream_contexts;
 
   wire::Number launch_calls = 0;
-  bool wanted_context = false;  ///< It has one, or has asked for one.
-  bool cut = false;             ///< Only its first events were read.
-  std::size_t events = 0;       ///< Counted only if they may not all fit.
+  wire::Number repeated_ids = 0;  ///< Launches with the id of the one before.
+  bool wanted_context = false;    ///< It has one, or has asked for one.
+  bool cut = false;               ///< Only its first events were read.
+  std::size_t events = 0;         ///< Counted only if they may not all fit.
 
   std::vector<std::string> all(const std::string& key) const {
     std::vector<std::string> values;
