@@ -14,6 +14,7 @@ void fault_in(void* start, std::size_t bytes);
 template <typename Row>
 void reserve_large(std::vector<Row>& table, std::size_t rows) {
   table.reserve(rows);
+  // NOLINTNEXTLINE(bugprone-sizeof-expression): a row may be a pointer.
   ask_for_huge_pages(table.data(), table.capacity() * sizeof(Row));
 }
 
