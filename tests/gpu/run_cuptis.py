@@ -14,7 +14,8 @@ class Cuptis(Suite):
         report = self.ask(name, "run", "--light", "--timeout", "22", "--", *command, GPUDIAG_CUPTI=str(library))
         ids = [finding["id"] for finding in report["findings"]]
         span = report["metrics"].get("span_s", 0)
-        self.check(name, f"{' '.join(ids)} in {span:.2f} s", "host-sync" in ids and 0 < span < 0.5)
+        of_a_burst = "--light" in " ".join(report["notes"]) and 0 < span < 0.5
+        self.check(name, f"{' '.join(ids)} in {span:.2f} s", "host-sync" in ids and of_a_burst)
 
     def check_window(self, name, library):
         """Some of these fall into the driver's start, or into the making of the context."""

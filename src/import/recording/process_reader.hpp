@@ -81,8 +81,8 @@ class ProcessReader {
   std::vector<std::optional<StringId>> block_kernel_names_;
   /// A record mostly has the thread, or the context and stream, of the one before.
   std::pair<wire::Number, Index> last_thread_{0, none};
-  std::pair<wire::Number, StringId> last_launch_{-1, 0};
   std::pair<std::pair<wire::Number, wire::Number>, Index> last_stream_{{}, none};
+  std::pair<wire::Number, StringId> last_launch_{-1, 0};  ///< Its id, and its call's name.
 };
 
 }  // namespace gpudiag
