@@ -101,11 +101,11 @@ void Collector::start(bool late) {
     if ((layers_ & layer::kernels) != 0) trace_work(true);
     if ((layers_ & layer::calls) != 0) trace_calls(true, late);
   };
-  late ? static_cast<void>(set_up_.try_to(turn_on)) : turn_on();
+  late ? static_cast<void>(unless_setting_up(turn_on)) : turn_on();
 }
 
 bool Collector::stop() {
-  return set_up_.try_to([this] {
+  return unless_setting_up([this] {
     trace_work(false);
     trace_calls(false, true);
   });
@@ -127,7 +127,7 @@ void Collector::sample(const fs::path& folder, bool last) {
     const std::lock_guard lock(sink_.mutex);
     return steps_.drain(sink_, last);
   }();
-  if (!last && light_ == in_full) set_up_.try_to([&] { record_in_full(in_full); });
+  if (!last && light_ == in_full) unless_setting_up([&] { record_in_full(in_full); });
 }
 
 /// CUPTI goes on recording calls, which are then dropped. If it misses the end of one that it saw begin, it gives
@@ -234,11 +234,13 @@ void Collector::take_buffer(CUcontext context, std::uint32_t stream, std::uint8_
       const ActivityTranslator translator{self.cupti_.version, self.runtime_calls_, self.driver_calls_,
                                           self.calls_until_};
       const std::lock_guard lock(self.sink_.mutex);
+      std::uint64_t kernels = 0;
       for (CUpti_Activity* record = nullptr; self.cupti_.next_record(buffer, filled, &record) == CUPTI_SUCCESS;) {
         translator.write(*record, self.sink_.writer);
-        if (record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) ++self.kernels_ended_;
+        if (record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) ++kernels;
         self.sink_.write_block_if_full();
       }
+      self.kernels_ended_ += kernels;
     }
     self.buffers_.take_back(buffer);
   } catch (const std::exception&) {
@@ -258,7 +260,7 @@ void Collector::on_callback(void* self, CUpti_CallbackDomain domain, CUpti_Callb
       call.callbackSite == CUPTI_API_ENTER ? collector.on_entry(entry, driver, call)
                                            : collector.on_exit(entry, call);
     } else if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
-      collector.set_up_.driver_has_started();
+      collector.driver_started_ = true;
       collector.sites_.note_milestone(id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED ? wire::context_made
                                                                                 : wire::driver_started);
     }
@@ -271,6 +273,7 @@ void Collector::on_entry(const CallTable::Entry& entry, bool driver, const CUpti
   const bool takes_stacks = (layers_ & layer::sites) != 0;
   if (entry.kind == CallKind::create_context) {
     set_up_.enter();
+    driver_started_ = true;
     if (started_) sites_.note_milestone(wire::context_asked);
     return;
   }

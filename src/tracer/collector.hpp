@@ -8,8 +8,8 @@
 #include "call_table.hpp"
 #include "callers.hpp"
 #include "gap_sampler.hpp"
-#include "set_up_gate.hpp"
 #include "step_clock.hpp"
+#include "turns.hpp"
 
 namespace gpudiag::tracer {
 
@@ -47,6 +47,12 @@ class Collector {
   static void CUPTIAPI on_callback(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data);
   void on_entry(const CallTable::Entry& entry, bool driver, const CUpti_CallbackData& call);
   void on_exit(const CallTable::Entry& entry, const CUpti_CallbackData& call);
+  /// CUPTI can fault if records are turned on or off while the driver starts or makes a context. Gives whether
+  /// the switch was made.
+  template <typename Switch>
+  bool unless_setting_up(Switch turn) {
+    return driver_started_ && set_up_.try_to(turn);
+  }
   void trace_work(bool on, bool only_costly = false);
   void trace_calls(bool on, bool late);
   void record_in_full(bool on);
@@ -67,7 +73,8 @@ class Collector {
   Callers callers_;
   GapSampler gaps_;
   StepClock steps_;
-  SetUpGate set_up_;
+  Turns set_up_;  ///< With the calls that may make a context.
+  std::atomic<bool> driver_started_{false};
   std::atomic<bool> light_{false};
   std::atomic<std::uint64_t> calls_until_{UINT64_MAX};
   std::mutex enabling_;  ///< CUPTI forbids enabling callbacks from two threads at once.

@@ -14,6 +14,7 @@
 #include "gpudiag/wire/tracer_control.hpp"
 #include "signals.hpp"
 #include "threads.hpp"
+#include "turns.hpp"
 
 namespace gpudiag::tracer {
 namespace {
@@ -27,9 +28,7 @@ std::mutex start_mutex;
 /// CUPTI does not survive a fork, and hangs in the child if it is called there.
 std::atomic<bool> cupti_loaded{false};
 /// A child that was forked during a flush would inherit CUPTI's locks, so forks and flushes take turns.
-std::atomic<int> forks_under_way{0};
-std::atomic<bool> flushing_cupti{false};
-constexpr Time fork_patience = 200ms;
+Turns forks;
 
 std::int64_t number_from(const char* variable, std::int64_t fallback) {
   const auto text = environment(variable);
@@ -52,16 +51,6 @@ void wait_on(sem_t& semaphore, Time limit) {
   sem_timedwait(&semaphore, &deadline);
 }
 
-template <typename UseCupti>
-void between_forks(UseCupti use) {
-  poll_until(fork_patience, [] {
-    flushing_cupti = true;
-    return flushing_cupti = forks_under_way == 0;
-  });
-  use();
-  flushing_cupti = false;
-}
-
 bool must_ask_first() {
   const auto from = number_from(tracer_variable::ask_first, -1);
   const int driver = from >= 0 ? driver_cuda_version() : 0;
@@ -76,26 +65,16 @@ void finish_at_exit() {
 
 Session* Session::current() { return session.load(std::memory_order_acquire); }
 
-/// It takes no lock, and its wait is bounded: a crash handler may fork on a thread that is inside the tracer.
-void Session::prepare_to_fork() {
-  ++forks_under_way;
-  poll_until(fork_patience, [] { return !flushing_cupti; });
-}
-
 void Session::forget_in_child() {
   Collector::abandon();
   session = nullptr;
-  forks_under_way = 0;
-  flushing_cupti = false;
+  forks.reset();
   new (&start_mutex) std::mutex;  // Not every allocator may be called here.
 }
 
 Session* Session::start() {
   static std::once_flag hooks;
-  std::call_once(hooks, [] {
-    on_every_fork(
-        prepare_to_fork, [] { --forks_under_way; }, forget_in_child);
-  });
+  std::call_once(hooks, [] { on_every_fork([] { forks.enter(); }, [] { forks.leave(); }, forget_in_child); });
   const std::lock_guard lock(start_mutex);
   const auto folder = environment(tracer_variable::folder);
   if (current() != nullptr || cupti_loaded || folder.empty() || room_for_a_piece() == 0) return current();
@@ -197,8 +176,8 @@ void Session::note_own_fault() const { close(open(fault_file_.c_str(), O_WRONLY 
 void Session::flush(bool last) {
   const Time began = monotonic_now();
   auto* collector = collector_.load();
-  if (collector != nullptr && light_) between_forks([&] { collector->sample(folder_, last); });
-  if (collector != nullptr) between_forks([&] { collector->flush(last); });
+  if (collector != nullptr && light_) forks.insist_on([&] { collector->sample(folder_, last); });
+  if (collector != nullptr) forks.insist_on([&] { collector->flush(last); });
   if (collector != nullptr) pulse_.beat(collector->callers(), collector->kernels_ended());
   files_.refresh_if_changed(last || finishing_);
   const std::lock_guard lock(sink_.mutex);

@@ -37,7 +37,6 @@ class Session {
 
  private:
   explicit Session(const fs::path& folder);
-  static void prepare_to_fork();
   static void forget_in_child();
   std::optional<Cupti> choose_cupti();
   void flush_until_finished();
