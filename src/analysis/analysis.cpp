@@ -48,6 +48,10 @@ Loop loop_of(Runs runs, const Analysis& analysis) {
   loop.phase = *longest;
   loop.uses = uses_in(*loop.phase.workload, loop.tiles, analysis.timeline);
   if (loop.uses.size() > 1) loop.skew = step_skew(analysis.timeline, analysis.workloads, loop.phase);
+  std::set<std::int64_t> ours;
+  for (const auto& sample : analysis.timeline.samples) ours.insert(sample.pid);
+  for (const auto& process : analysis.timeline.processes) ours.insert(process.pid);
+  loop.neighbours = neighbours_of(analysis.evidence, ours, loop.phase.span);
   return loop;
 }
 

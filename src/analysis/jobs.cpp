@@ -164,6 +164,13 @@ bool is_ours(const Evidence& evidence, const GpuReading& reading) {
                                                   [&](const auto& one) { return opened.count(one.pid) != 0; });
 }
 
+bool Neighbours::disturb(std::optional<double> own_load) const {
+  // The whole GPU's load is coarser than a process's own, so more of it must be unexplained.
+  constexpr double disturbing_load = 0.15;
+  constexpr double unexplained_load = 0.25;
+  return load ? *load >= disturbing_load : own_load && gpu_load.value_or(0) - *own_load >= unexplained_load;
+}
+
 std::optional<Neighbours> neighbours_of(const Evidence& evidence, const std::set<std::int64_t>& ours, Span span) {
   struct Tally {
     std::size_t readings = 0;

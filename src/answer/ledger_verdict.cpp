@@ -120,11 +120,15 @@ std::string limit_of(const Analysis& analysis) {
   constexpr double kept_busy = 0.7;
   const auto parts = main_parts(analysis.ledger);
   if (parts.total() < least_judged || parts.largest() == Part::paced) return "";
-  if (fraction(parts.sum(gpu_parts), parts.total() - parts[Part::tracing]) < kept_busy) return "host";
-  // A collective's kernel waits for other ranks, so its time is not the GPU's own.
-  if (parts.largest() == Part::communication) return "";
+  const auto* loop = analysis.main_loop();
+  const bool shared = loop != nullptr && loop->takes_turns();
+  const Time own = parts.total() - parts[Part::tracing] - (shared ? parts[Part::unexplained] : 0ns);
+  if (fraction(parts.sum(gpu_parts), own) < kept_busy) return "host";
+  // A collective's kernel waits for other ranks, and one on a shared GPU for its next turn, so its time is not the
+  // GPU's own.
+  if (shared || parts.largest() == Part::communication) return "";
   // The ledger counts a copy beside a kernel as the kernel, but the link can still be what is full.
-  const auto* use = analysis.main_loop() != nullptr ? analysis.main_loop()->uses.data() : nullptr;
+  const auto* use = loop != nullptr ? loop->uses.data() : nullptr;
   const bool link_is_fuller = use != nullptr && std::max(use->uploading, use->downloading) > use->computing;
   return link_is_fuller || 2 * parts[Part::copies] > parts.sum(gpu_parts) ? "copies" : "compute";
 }

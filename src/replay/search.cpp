@@ -233,6 +233,17 @@ Time take_out_stalls(const Scene& scene, Program& program) {
   return before - simulate(program).length;
 }
 
+/// On a shared GPU a launch waits for its program's turn. Left in, that would pass for the cost of waking the GPU,
+/// which any edit that keeps the queue full seems to gain.
+Time take_out_turns(const Loop& loop, Program& program) {
+  constexpr Time on_a_free_gpu = 10us;
+  if (!loop.takes_turns()) return 0ns;
+  const Time before = simulate(program).length;
+  program.latency = std::min(program.latency, on_a_free_gpu);
+  for (auto& task : program.tasks) task.latency = std::min(task.latency, on_a_free_gpu);
+  return before - simulate(program).length;
+}
+
 }  // namespace
 
 std::vector<Finding> search(const Analysis& analysis, Loop& loop, const std::vector<const Remedy*>& remedies) {
@@ -247,8 +258,9 @@ std::vector<Finding> search(const Analysis& analysis, Loop& loop, const std::vec
   drop_paced_gaps(program, paced);
   follow_xla_waits(analysis.timeline, part.span.start, scene.long_gap(), program);
   program.node_gap = analysis.tracer_cost.between_nodes();
+  const Time turns = take_out_turns(loop, program);
   const Time stalled = take_out_stalls(scene, program);
-  return Search(scene, *loop.replay_error, stalled).findings(remedies);
+  return Search(scene, *loop.replay_error, turns + stalled).findings(remedies);
 }
 
 }  // namespace gpudiag

@@ -66,6 +66,7 @@ Time TimelineBuilder::ready(int stream) const {
 
 Time TimelineBuilder::enqueue(const Call& call, int stream, Operation operation, Time length, Time* engine) {
   operation.start = std::max({call.start + call_cost, ready(stream) + 1us, engine != nullptr ? *engine : 0ns});
+  if (ready(stream) <= call.start) operation.start += wait_for_a_turn;
   if (hardware_queues > 0) {
     operation.channel = static_cast<std::uint16_t>(stream % hardware_queues + 1);
     operation.start = queue_starts_[operation.channel] =

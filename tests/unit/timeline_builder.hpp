@@ -37,6 +37,7 @@ class TimelineBuilder {
   TimelineBuilder& loop_over(int count, const std::function<void(int)>& visit);
 
   bool launches_block = false;
+  Time wait_for_a_turn{};   ///< Of work that meets an idle stream.
   int hardware_queues = 0;  ///< 0 leaves them out of the trace.
 
   Evidence& evidence() { return evidence_; }

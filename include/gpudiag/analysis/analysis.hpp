@@ -50,7 +50,10 @@ struct Loop {
   std::vector<SlowStep> slow_steps;
   std::optional<double> replay_error;
   std::optional<StepSkew> skew;
+  std::optional<Neighbours> neighbours;
 
+  /// Whether other programs compute on its GPU. Its waits for a turn are then the unexplained part.
+  bool takes_turns() const { return neighbours && neighbours->disturb(uses[0].busy); }
   std::size_t steps() const;
   Time length() const;
   bool contains(Time moment) const;

@@ -68,6 +68,9 @@ struct Neighbours {
   std::vector<std::string> names;
   std::optional<double> load;      ///< Theirs, where NVML gives it.
   std::optional<double> gpu_load;  ///< None in a span that is shorter than NVML's samples.
+
+  /// Whether they hold up a program that keeps the GPU this busy, if that is known.
+  bool disturb(std::optional<double> own_load) const;
 };
 
 std::optional<Neighbours> neighbours_of(const Evidence& evidence, const std::set<std::int64_t>& ours, Span span);

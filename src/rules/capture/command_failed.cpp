@@ -35,7 +35,8 @@ void add_work_in_flight(const Timeline& timeline, Finding& finding) {
     calls.push_back(format("{} for {}", timeline.strings[call.name], duration_text(*call.waited)));
     if (call.site != none) finding.sites.push_back(timeline.sites[call.site]);
   }
-  if (!calls.empty()) finding.summary += format(" It had been in {}.", join(calls, ", "));
+  if (!calls.empty())
+    finding.summary += format(" {} had been in {}.", calls.size() == 1 ? "It" : "Its threads", join(calls, ", "));
 }
 
 Finding of_run(const CommandRun& run, const Timeline& timeline) {

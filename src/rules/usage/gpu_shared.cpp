@@ -1,6 +1,4 @@
 // Programs take turns on a GPU, so another one makes this one's kernels start late and last long.
-#include <set>
-
 #include "gpudiag/analysis/jobs.hpp"
 #include "gpudiag/analysis/thresholds.hpp"
 #include "gpudiag/rules/check.hpp"
@@ -18,9 +16,6 @@ std::optional<Finding> in_probe(const std::vector<std::string>& skipped, bool me
 }
 
 Outcome look(const Analysis& analysis) {
-  // The whole GPU's load is coarser than a process's own, so more of it must be unexplained.
-  constexpr double disturbing_load = 0.15;
-  constexpr double unexplained_load = 0.25;
   const auto& evidence = analysis.evidence;
   if (const auto& probe = evidence.streams_probe) return in_probe(probe->skipped, !probe->gpus.empty());
   if (const auto& probe = evidence.skew_probe) return in_probe(probe->skipped, !probe->links.empty());
@@ -30,17 +25,12 @@ Outcome look(const Analysis& analysis) {
   if (loop == nullptr &&
       (analysis.jobs.empty() || analysis.jobs[0].load.value_or(0) < idle_load || analysis.jobs[0].rests()))
     return std::nullopt;
-  std::set<std::int64_t> ours;
-  for (const auto& sample : analysis.timeline.samples) ours.insert(sample.pid);
-  for (const auto& process : analysis.timeline.processes) ours.insert(process.pid);
-  if (loop == nullptr) ours = family_of(analysis.timeline, analysis.jobs[0].pid);
-  const auto others =
-      neighbours_of(evidence, ours, loop != nullptr ? loop->phase.span : Span{Time::min(), Time::max()});
+  const auto others = loop != nullptr ? loop->neighbours
+                                      : neighbours_of(evidence, family_of(analysis.timeline, analysis.jobs[0].pid),
+                                                      {Time::min(), Time::max()});
   if (!others) return std::nullopt;
   // A notebook that only holds memory does no harm.
-  const bool busy = others->load
-                        ? *others->load >= disturbing_load
-                        : loop != nullptr && others->gpu_load.value_or(0) - loop->uses[0].busy >= unexplained_load;
+  const bool busy = loop != nullptr ? loop->takes_turns() : others->disturb(std::nullopt);
   const auto who = others->names.empty()               ? "Another process"
                    : others->names.size() > most_named ? counted(others->names.size(), "other process")
                                                        : join(others->names, ", ");
