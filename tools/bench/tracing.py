@@ -9,6 +9,7 @@ from measure import Bench, Command, run
 
 RESNET = Path(__file__).with_name("resnet.py")
 LAUNCHES = 500_000
+SETTLED = ("env", "SETTLE_S=2")
 
 
 # They only spare nsys work. Without them it may not end once PyTorch has.
@@ -67,16 +68,30 @@ def memory(bench: Bench, program: Path) -> None:
     bench.target("MiB of growth after the first 2 million", (traced.result(2) - traced.result(1)) / 2**20, 8)
 
 
+def light(bench: Bench) -> None:
+    """Between two bursts. Every side settles for as long, since that alone may change the speed of a step."""
+    command: Command = [*SETTLED, sys.executable, RESNET, "18"]
+    runs = bench.interleave(
+        {
+            "untraced": command,
+            "floor, all off": ["env", "FLOOR=bursts", *on_the_floor(bench, command)],
+            "floor, calls on": ["env", "FLOOR=bursts,calls", *on_the_floor(bench, command)],
+            "light": [bench.gpudiag, "run", "--light", "--save", bench.scratch / "light.gpudiag", "--", *command],
+        }
+    )
+    step = bench.medians("ResNet-18 at batch 1 after two bursts, ms a step", runs, lambda one: one.result() * 1e3)
+    bench.target("--light over untraced", step["light"] / step["untraced"], 1.08)
+    bench.target("--light over the floor with calls on", step["light"] / step["floor, calls on"], 1.03)
+
+
 def resnets(bench: Bench) -> None:
     command: Command = [sys.executable, RESNET, "18"]
-    light: Command = ["env", "SETTLE_S=2", bench.gpudiag, "run", "--light", "--"]
     if bench.wants("tracing.resnet18"):
         runs = bench.interleave(
             {
                 "untraced": command,
                 "floor": on_the_floor(bench, command),
                 **bench.builds("run", "--", *command),
-                "light": [*light, *command],
                 "torch.profiler": [*command, bench.scratch / "resnet18.json"],
                 **under_nsys(bench, command),
             }
@@ -84,13 +99,12 @@ def resnets(bench: Bench) -> None:
         step = bench.medians("ResNet-18 at batch 1, ms a step", runs, lambda one: one.result() * 1e3)
         bench.against_earlier("a step", step, 1.02)
         bench.target("gpudiag over the floor", step["gpudiag"] / step["floor"], 1.03)
-        bench.target("--light over untraced", step["light"] / step["untraced"], 1.08)
         for peer in sorted({"torch.profiler", "nsys"} & set(step)):
             bench.target(f"gpudiag over {peer}", step["gpudiag"] / step[peer], 1)
     command = [sys.executable, RESNET, "50"]
     if bench.wants("tracing.resnet50"):
         questions: dict[str, Command] = {name: [bench.gpudiag, name, "--", *command] for name in ("run", "memory")}
-        questions["light"] = [*light, *command]
+        questions["light"] = [*SETTLED, bench.gpudiag, "run", "--light", "--", *command]
         runs = bench.interleave({"untraced": command, **questions})
         step = bench.medians("ResNet-50 training at batch 256, ms a step", runs, lambda one: one.result() * 1e3)
         bench.target("gpudiag over untraced", step["run"] / step["untraced"], 1.01)
@@ -108,3 +122,5 @@ def measure_tracing(bench: Bench) -> None:
             case(bench, program)
     if importlib.util.find_spec("torch"):
         resnets(bench)
+        if bench.wants("tracing.light"):
+            light(bench)
