@@ -174,7 +174,8 @@ class Recorder : public LiveRecording {
     // A program may ignore SIGTERM, and CUPTI withholds finished kernels that share a buffer with a hung one.
     child.before_ending = [this] {
       ring_.add(observer_.take_readings(true));
-
+      // Taking the stacks holds each thread up, which would show as a slow step of the program's.
+      if (hangs_.stuck_for() == 0ns) stop_tracers();
       hangs_.before_ending(tree_.descendants(),
                            options_.follower == nullptr && !options_.timeout_is_normal && !enough_);
       stop_tracers();

@@ -30,6 +30,16 @@ void write_line(spdlog::level::level_enum level, const std::string& message) {
 }  // namespace
 
 void tell(const std::string& message) { write_line(spdlog::level::info, message); }
+
+std::string without_own_messages(std::string_view text) {
+  const auto lead = logger().name() + ": ";
+  std::vector<std::string> kept;
+  for (const auto line : split(text, '\n')) {
+    if (!starts_with(line, lead)) kept.emplace_back(line);
+  }
+  return join(kept, "\n");
+}
+
 void tell_detail(const std::string& message) { write_line(spdlog::level::debug, message); }
 void be_verbose() { logger().set_level(spdlog::level::debug); }
 

@@ -20,6 +20,7 @@
 #include "gpudiag/model/time.hpp"
 #include "gpudiag/support/clock.hpp"
 #include "gpudiag/support/format.hpp"
+#include "gpudiag/support/log.hpp"
 #include "gpudiag/system/memory.hpp"
 #include "gpudiag/system/procfs.hpp"
 
@@ -122,8 +123,8 @@ std::string ErrorRelay::finish() {
     const Descriptor file(open(format("/proc/self/fd/{}", errors_).c_str(), O_RDONLY | O_CLOEXEC));
     std::string text(kept_error_bytes, '\0');
     const auto start = std::max(*file_start_, lseek(file.get(), 0, SEEK_END) - off_t{kept_error_bytes});
-    return text.substr(
-        0, static_cast<std::size_t>(std::max<ssize_t>(0, pread(file.get(), text.data(), text.size(), start))));
+    text.resize(static_cast<std::size_t>(std::max<ssize_t>(0, pread(file.get(), text.data(), text.size(), start))));
+    return without_own_messages(text);  // gpudiag writes to the same file.
   }
   if (pid_ <= 0) return "";
   entry_ = Descriptor();

@@ -104,6 +104,33 @@ class Flight(WithDoubles):
             [(self.folder / name).unlink() for name in ("stop", "pid")]
         self.refuses("does not run under", "snapshot", str(os.getpid()))
 
+    def test_the_trace_ends_before_gpudiag_holds_the_threads_to_take_their_stacks(self):
+        # A thread that is held comes back from this wait early.
+        code = """import ctypes, select, signal, threading
+signal.signal(signal.SIGTERM, signal.SIG_IGN)
+def wait():
+    poll = select.epoll()
+    ctypes.CDLL(None).epoll_wait(poll.fileno(), ctypes.create_string_buffer(16), 1, -1)
+    allocate(GIB)
+    open("held", "w")
+allocate(MIB)
+threading.Thread(target=wait).start()
+while not os.path.exists("held"):
+    step()"""
+        report = self.report("run", "--timeout", "2", "--", *self.script(code), status=4)
+        self.assertTrue((self.folder / "held").exists())
+        self.assertLess(report["metrics"]["peak_memory_bytes"], 1 << 30)
+
+    def test_gpudiags_own_messages_are_not_the_commands_error_lines(self):
+        code = LOOP.format(seconds=4, at=200, once="time.sleep(0.5)") + "\nraise SystemExit('it broke')"
+        options = ["--json", "report.json", "--snapshot-dir", "shots", "--snapshot-on", "step_s>250ms"]
+        with open(self.folder / "log", "w") as log:
+            command = [BUILD / "gpudiag", "run", *options, "--", *self.script(code)]
+            subprocess.run(command, cwd=self.folder, env=self.environment, stdout=log, stderr=log)
+        log = (self.folder / "log").read_text()
+        self.assertLess(log.index("gpudiag: snapshot in"), log.index("it broke"))
+        self.assertEqual(json.loads((self.folder / "report.json").read_text())["source"]["error_lines"], ["it broke"])
+
     def test_a_failure_gives_a_snapshot(self):
         self.loop("--keep", "5", at=100, once="allocate(20 * GIB)", status=4)
         self.assertEqual(ids(self.snapshots()[-1])[0], "out-of-memory")
