@@ -11,7 +11,7 @@ namespace gpudiag {
 namespace {
 
 /// Under --light, a slow step between two bursts has only its length and its time on a core.
-std::optional<SlowGroup> only_timed(const Analysis& analysis, Time usual) {
+std::optional<SlowGroup> only_timed(const Analysis& analysis, const std::vector<Request>& recorded, Time usual) {
   constexpr Time jitter = 1ms;
   const auto* loop = analysis.main_loop();
   const bool paced = loop != nullptr && loop->parts.share(Part::paced) >= warning_share;
@@ -24,8 +24,11 @@ std::optional<SlowGroup> only_timed(const Analysis& analysis, Time usual) {
   usual = std::max(usual, median(std::move(latencies)));
   for (const auto& step : analysis.timeline.timed_steps) {
     const Time latency = latency_of(step);
+    // One at the edge of a burst is in the window, yet no step of the loop.
+    const auto is_it = [&](const Request& one) { return 2 * one.overlap(step) > step.length(); };
     if (latency <= 2 * usual + jitter ||
-        (analysis.evidence.window && analysis.evidence.window->contains(step.start)))
+        (analysis.evidence.window && analysis.evidence.window->overlap(step) > 0ns &&
+         std::any_of(recorded.begin(), recorded.end(), is_it)))
       continue;
     ++group.count;
     group.lost += latency - usual;
@@ -109,7 +112,7 @@ void add_tail(const Analysis& analysis, Report& report) {
   if (steps.empty()) return;
   const Time usual = median_latency(steps);
   auto groups = slow_groups(analysis, steps);
-  if (const auto timed = only_timed(analysis, usual)) groups.push_back(*timed);
+  if (const auto timed = only_timed(analysis, steps, usual)) groups.push_back(*timed);
   if (groups.empty()) return;
   const auto& worst = *std::max_element(groups.begin(), groups.end(), [](const SlowGroup& a, const SlowGroup& b) {
     return a.worst.latency < b.worst.latency;

@@ -140,7 +140,8 @@ while not os.path.exists("held"):
         self.assertEqual([ids(snapshot)[0] for snapshot in self.snapshots()], ["hang"])
 
     def test_light_times_every_step_and_records_few(self):
-        report = self.loop("--light", seconds=8, at=1000, once="time.sleep(0.4)")
+        once = "exec('while cuda.double_costly_kinds(): step(3000); steps += 1'); time.sleep(0.4)"
+        report = self.loop("--light", seconds=8, at=1000, once=once)
         self.assertTrue(report["capture"]["complete"])
         self.assert_counts_the_steps(report)
         self.assertLess(report["metrics"]["kernels"], 0.6 * report["metrics"]["steps"])

@@ -48,6 +48,24 @@ TEST(SlowSteps, TellMoreWorkFromASlowerGpu) {
   EXPECT_THAT(causes(5ms, 1000, 0x20, 0.5), IsEmpty());
 }
 
+TEST(SlowSteps, ATimedOneCountsOnceWhereverItFallsInABurst) {
+  for (const bool in_the_loop : {true, false}) {
+    TimelineBuilder run;
+    steps_with_a_long_one(run, in_the_loop ? 40ms : 4ms, 1000);
+    const Time start = in_the_loop ? 197ms : 402ms;
+    run.evidence().window = Span{0ns, 500ms};
+    auto& timed = run.evidence().timeline.timed_steps;
+    for (const Time at : {1s, 2s}) timed.push_back({{at, at + 4ms}, 4ms, 0});
+    timed.push_back({{start, start + 40ms}, 40ms, 0});
+    std::vector<std::string> causes;
+    for (const auto& table : run.report().tables) {
+      for (const auto& row : table.key == "slow_steps" ? table.rows : std::vector<Fields>())
+        causes.push_back(text_in(row, "cause"));
+    }
+    EXPECT_THAT(causes, ElementsAre(in_the_loop ? "longer_kernels" : "not_recorded"));
+  }
+}
+
 TEST(Deadline, CountsMissesAndTakesTheAllClearAway) {
   for (const Time deadline : {10ms, 50ms}) {
     TimelineBuilder run;
