@@ -162,6 +162,25 @@ open("seen", "w").write(str(seen))"""
         self.assertEqual((self.folder / "seen").read_text(), "[4, 0, 4, 0]")
         self.assertIn("host-sync", ids(report))
 
+    def light(self, ending, *options, **more):
+        """A loop that goes on until it is only timed, and then this."""
+        code = "while cuda.double_costly_kinds():\n    step(3000)\n    time.sleep(0.002)\n"
+        code += f"for _ in range(50):\n    step(3000)\n    time.sleep(0.002)\n{ending}"
+        return self.report("run", "--light", *options, "--", *self.script(code), **more)
+
+    def test_light_reports_on_the_loop_and_not_on_a_quiet_exit(self):
+        for ending in ("time.sleep(1)", "time.sleep(0.6); step(10); time.sleep(0.6)"):
+            self.assertIn("host-sync", ids(self.light(ending)))
+
+    def test_light_reports_on_other_work_that_follows_the_loop(self):
+        report = self.light("for _ in range(1000):\n    cuda.double_launch(10)\n    time.sleep(0.001)")
+        self.assertEqual(ids(report)[:1], ["host-bound"])
+
+    def test_light_names_a_failure_that_comes_in_a_later_part_than_the_loop(self):
+        hangs = "import threading; threading.Event().wait()"
+        for ending, cause in (("time.sleep(0.6); allocate(20 * GIB)", "out-of-memory"), (hangs, "hang")):
+            self.assertEqual(ids(self.light(ending, "--hang-after", "2", status=4))[0], cause)
+
     def test_light_does_not_take_the_layers_of_the_first_step_for_the_loop(self):
         code = """def layers():
     for _ in range(30):

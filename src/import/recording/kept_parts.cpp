@@ -2,12 +2,47 @@
 
 #include <algorithm>
 #include <tuple>
+#include <vector>
 
 #include "process_reader.hpp"
 
 namespace gpudiag {
+namespace {
 
-void note_kept_parts(WriterState& writer, Time origin, Capture& capture) {
+/// How many of these start in each of the parts, which are in order.
+template <typename Spans>
+std::vector<std::size_t> count_in(const std::vector<Span>& parts, const Spans& spans) {
+  std::vector<std::size_t> counts(parts.size());
+  for (const Span& span : spans) {
+    const auto part =
+        std::partition_point(parts.begin(), parts.end(), [&](Span one) { return one.end < span.start; });
+    if (part != parts.end() && part->contains(span.start)) ++counts[static_cast<std::size_t>(part - parts.begin())];
+  }
+  return counts;
+}
+
+/// A burst also starts whenever the steps stop, as in a pause or the program's exit, and then has little to show.
+/// Of those that have work, one that follows a slow step is most telling, and one that is just beginning says
+/// nothing yet.
+Span most_telling(const std::vector<Span>& bursts, const std::vector<bool>& after_a_slow_step,
+                  const Timeline& timeline) {
+  constexpr Time shortest = 200ms;
+  constexpr std::size_t few_steps = 3;
+  constexpr std::size_t few_operations = 100;
+  const auto operations = count_in(bursts, timeline.operations);
+  const auto steps = count_in(bursts, timeline.timed_steps);
+  const auto rank = [&](std::size_t i) {
+    return std::tuple(operations[i] > 0, steps[i] >= few_steps || operations[i] >= few_operations,
+                      bursts[i].length() > shortest, after_a_slow_step[i]);
+  };
+  std::size_t best = 0;
+  for (std::size_t i = 1; i < bursts.size(); ++i) best = rank(i) >= rank(best) ? i : best;
+  return bursts[best];
+}
+
+}  // namespace
+
+void note_kept_parts(WriterState& writer, Time origin, const Timeline& timeline, Capture& capture) {
   // Kernels that were launched before a part began, or that ran after it ended, have lost their other half.
   constexpr Time edge = 20ms;
   const auto moment = [&](wire::BootTime time) { return origin + Time(bounded(time)); };
@@ -19,19 +54,21 @@ void note_kept_parts(WriterState& writer, Time origin, Capture& capture) {
   };
   Span latest{writer.hole ? moment(writer.hole->second) : Time::min(), moment(writer.clock)};
   if (writer.hole) ends_the_start(writer.hole->first);
-  std::optional<std::tuple<bool, bool, Time, Time>> best;
+  std::vector<Span> bursts;
+  std::vector<bool> after_a_slow_step;
   for (const auto& [start, burst] : writer.bursts) {
     if (start == 0) ends_the_start(burst.duration);
     const Time from = std::max(moment(start), latest.start);
     const Time to = burst.duration > 0 ? moment(bounded(start) + bounded(burst.duration)) : latest.end;
-    // What follows a slow step is most telling, and one that is just beginning says nothing yet.
-    constexpr Time shortest = 200ms;
-    const auto rank = std::tuple(to - from > shortest, burst.after_a_slow_step != 0, from, to);
-    if (to - from > 2 * edge && !(best > rank)) best = rank;
+    if (to - from <= 2 * edge) continue;
+    bursts.push_back({from, to});
+    after_a_slow_step.push_back(burst.after_a_slow_step != 0);
   }
   capture.light |= !writer.bursts.empty();
-  if (best)
-    latest = {std::get<2>(*best) + edge, std::get<3>(*best) - (std::get<3>(*best) < latest.end ? edge : 0ns)};
+  if (!bursts.empty()) {
+    const Span best = most_telling(bursts, after_a_slow_step, timeline);
+    latest = {best.start + edge, best.end - (best.end < latest.end ? edge : 0ns)};
+  }
   if (latest.start > Time::min() && latest.end > latest.start &&
       (!capture.latest || latest.end > capture.latest->end))
     capture.latest = latest;

@@ -5,7 +5,7 @@
 namespace gpudiag {
 
 /// For a run under --keep or --light, whose holes are meant: notes which parts of this process were recorded in
-/// full.
-void note_kept_parts(WriterState& writer, Time origin, Capture& capture);
+/// full, and chooses the one to report on. The timeline must have been read, and need not be in order.
+void note_kept_parts(WriterState& writer, Time origin, const Timeline& timeline, Capture& capture);
 
 }  // namespace gpudiag

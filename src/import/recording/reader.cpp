@@ -123,14 +123,6 @@ void read_recording(std::string_view bytes, Assembler& assembler, PastTheLimit p
 
   std::map<std::string, Time> origins;
   for (const auto& [id, writer] : writers) origin_of(writer, origins);
-  if (std::any_of(writers.begin(), writers.end(), [](const auto& one) { return one.second.has("keeps"); })) {
-    for (auto& [id, writer] : writers) note_kept_parts(writer, origin_of(writer, origins), capture);
-    if (const auto started = capture.latest && with_role("launcher") != nullptr
-                                 ? with_role("launcher")->number("command_started")
-                                 : std::nullopt)
-      capture.latest->start =
-          std::max(capture.latest->start, origin_of(*with_role("launcher"), origins) + Time(bounded(*started)));
-  }
   std::map<std::uint64_t, ProcessReader> readers;
   for (auto& [id, writer] : writers)
     readers.try_emplace(id, writer, symbols, origin_of(writer, origins), assembler);
@@ -155,6 +147,14 @@ void read_recording(std::string_view bytes, Assembler& assembler, PastTheLimit p
                        "Copy the file again, as binary, or record again.");
   }
   const auto* launcher = with_role("launcher");
+  if (std::any_of(writers.begin(), writers.end(), [](const auto& one) { return one.second.has("keeps"); })) {
+    for (auto& [id, writer] : writers)
+      note_kept_parts(writer, origin_of(writer, origins), assembler.timeline(), capture);
+    if (const auto started =
+            capture.latest && launcher != nullptr ? launcher->number("command_started") : std::nullopt)
+      capture.latest->start =
+          std::max(capture.latest->start, origin_of(*launcher, origins) + Time(bounded(*started)));
+  }
   for (const auto& [id, reader] : readers) {
     report_writer(writers.at(id), launcher, assembler);
     if (reader.untimed() > 0) assembler.skip("operations without times", reader.untimed());
