@@ -18,11 +18,19 @@ std::string general_verdict(const Diagnosis& diagnosis, const Report& report) {
   if (!analysis.jobs.empty()) return describe(analysis.jobs[0]);
   if (evidence.observations.watching) return "No process that uses a GPU, or that looks meant to, was found.";
   if (main_parts(analysis.ledger).total() > 0ns) return ledger_verdict(diagnosis, report);
+  const auto& work = evidence.timeline.operations;
+  if (const auto window = evidence.window;
+      window && !work.empty() &&
+      std::none_of(work.begin(), work.end(), [&](Span one) { return window->contains(one.start); })) {
+    return format("No GPU work began in the {} that this report covers.{}", duration_text(window->length()),
+                  evidence.capture.latest
+                      ? " To see the work before it, raise --keep, or take a snapshot while it goes on."
+                      : "");
+  }
   if (!report.findings.empty()) return headline_of(report.findings[0]);
   if (!evidence.capture.has_trace) return describe_logs(evidence);
-  return evidence.timeline.operations.empty()
-             ? "No GPU work was traced."
-             : "The trace holds GPU work, but not the calls that launched it, so no cause can be judged.";
+  return work.empty() ? "No GPU work was traced."
+                      : "The trace holds GPU work, but not the calls that launched it, so no cause can be judged.";
 }
 
 void answer_all(const Diagnosis& diagnosis, Report& report) {

@@ -126,7 +126,8 @@ void add_kernel_tables(const Diagnosis& diagnosis, Report& report) {
   const bool asked = report.question == Question::kernels && lists_most;
   auto classes = classes_table(times, whole);
   auto places = places_table(times, whole);
-  const bool is_the_limit = parts.total() == 0ns || (parts.largest() == Part::kernels && lists_most);
+  const bool is_the_limit =
+      parts.total() == 0ns ? !analysis.evidence.capture.latest : parts.largest() == Part::kernels && lists_most;
   classes.shown = asked ? classes.cells.size()
                   : is_the_limit && text_in(classes.rows[0], "class") != name_of(KernelClass::other) ? most_named
                                                                                                      : 0;

@@ -64,6 +64,11 @@ class Flight(WithDoubles):
         self.assertEqual(self.report("analyze", "kept")["metrics"]["steps"], report["metrics"]["steps"])
         self.assertEqual(self.report("warmup", "kept")["ledger"][0]["name"], "start-up")
 
+    def test_keep_says_when_the_seconds_that_it_kept_are_quiet(self):
+        report = self.report("run", "--keep", "1", "--", *self.script("for _ in range(200): step()\ntime.sleep(6)"))
+        self.assertRegex(report["verdict"], "^No GPU work began in the .* raise --keep")
+        self.assertNotIn("ncu", " ".join(report["notes"]))
+
     def test_a_slow_step_gives_a_snapshot_that_names_its_cause(self):
         for cause, once in (("collection", "[gc.collect() for _ in range(8)]"), ("lock", "hold(); lock.acquire()")):
             self.loop("--snapshot-on", "step_s>250ms", at=200, once=once)
