@@ -48,10 +48,6 @@ Loop loop_of(Runs runs, const Analysis& analysis) {
   loop.phase = *longest;
   loop.uses = uses_in(*loop.phase.workload, loop.tiles, analysis.timeline);
   if (loop.uses.size() > 1) loop.skew = step_skew(analysis.timeline, analysis.workloads, loop.phase);
-  std::set<std::int64_t> ours;
-  for (const auto& sample : analysis.timeline.samples) ours.insert(sample.pid);
-  for (const auto& process : analysis.timeline.processes) ours.insert(process.pid);
-  loop.neighbours = neighbours_of(analysis.evidence, ours, loop.phase.span);
   return loop;
 }
 
@@ -102,6 +98,10 @@ Analysis::Analysis(const Evidence& given)
   }
   const auto rank = [](const Loop& loop) { return std::pair(loop.phase.steady, loop.length()); };
   std::stable_sort(loops.begin(), loops.end(), [&](const Loop& a, const Loop& b) { return rank(a) > rank(b); });
+  std::set<std::int64_t> ours;
+  for (const auto& sample : timeline.samples) ours.insert(sample.pid);
+  for (const auto& process : timeline.processes) ours.insert(process.pid);
+  for (auto& loop : loops) loop.neighbours = neighbours_of(given, ours, loop.phase.span);
   keep_ledger(*this);
 
   if (timeline.processes.size() > 1) ranks = work_by_rank(timeline, given.window);

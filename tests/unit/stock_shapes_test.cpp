@@ -11,21 +11,11 @@ using testing::Contains;
 using testing::HasSubstr;
 using testing::Not;
 
-void add_neighbour(TimelineBuilder& run, Time seen, double load) {
-  auto& reading = run.evidence().observations.readings.emplace_back();
-  reading.time = seen;
-  reading.load = 1;
-  reading.processes.resize(2);
-  reading.processes[0].pid = static_cast<int>(run.evidence().timeline.processes[0].pid);
-  reading.processes[1].pid = 99999;
-  reading.processes[1].load = load;
-}
-
 TEST(GpuShared, NeedsALoadThatWasMeasuredDuringTheLoop) {
   for (const Time seen : {300ms, 1800ms}) {
     TimelineBuilder run;
     run.repeat(200, [&] { run.kernel(1, 10ms, "layer", TimelineBuilder::filling); }).sync();
-    add_neighbour(run, seen, 0.5);
+    run.see_neighbour(seen, 0.5);
     const auto report = run.report();
     ASSERT_NE(find(report, "gpu-shared"), nullptr);
     EXPECT_EQ(find(report, "gpu-shared")->severity, seen == 300ms ? Severity::info : Severity::warning);
@@ -40,7 +30,7 @@ TEST(GpuShared, AWaitForATurnIsNeitherASavingNorTheHostsFault) {
       run.repeat(calls_of_10us, [&] { run.work(4us).call("cudaSetDevice"); });
       run.kernel(1, 5ms, "layer", TimelineBuilder::filling).sync();
     });
-    add_neighbour(run, 1800ms, 0.5);
+    run.see_neighbour(1800ms, 0.5);
     const auto report = run.report();
     if (calls_of_10us == 0) {
       EXPECT_THAT(warnings(report), testing::ElementsAre("gpu-shared"));
@@ -56,7 +46,7 @@ TEST(GpuShared, AnIdleNeighbourLeavesASlowHandOverToTheProgram) {
   TimelineBuilder run;
   run.wait_for_a_turn = 5ms;
   run.repeat(200, [&] { run.kernel(1, 5ms, "layer", TimelineBuilder::filling).sync(); });
-  add_neighbour(run, 1800ms, 0);
+  run.see_neighbour(1800ms, 0);
   const auto report = run.report();
   EXPECT_NEAR(saving_ms(report, "host-sync"), 200 * 5, 40);
   EXPECT_EQ(report.limit, "host");

@@ -32,13 +32,7 @@ TEST(SlowSteps, TellMoreWorkFromASlowerGpu) {
   const auto causes = [](Time length, std::uint64_t blocks, std::uint64_t slowdowns, double others_load) {
     TimelineBuilder run;
     steps_with_a_long_one(run, length, blocks);
-    auto& reading = run.evidence().observations.readings.emplace_back();
-    reading.time = 250ms;
-    reading.slowdowns = slowdowns;
-    reading.processes.resize(2);
-    reading.processes[0].pid = static_cast<int>(run.evidence().timeline.processes[0].pid);
-    reading.processes[1].pid = 99999;
-    reading.processes[1].load = others_load;
+    run.see_neighbour(250ms, others_load).slowdowns = slowdowns;
     return causes_in(run);
   };
   EXPECT_THAT(causes(40ms, 10'000, 0x20, 0.5), ElementsAre("larger_input"));

@@ -137,6 +137,17 @@ TimelineBuilder& TimelineBuilder::repeat(int steps, const std::function<void()>&
   return *this;
 }
 
+GpuReading& TimelineBuilder::see_neighbour(Time when, double load) {
+  auto& reading = evidence_.observations.readings.emplace_back();
+  reading.time = when;
+  reading.load = 1;
+  reading.processes.resize(2);
+  reading.processes[0].pid = static_cast<int>(evidence_.timeline.processes[0].pid);
+  reading.processes[1].pid = 99999;
+  reading.processes[1].load = load;
+  return reading;
+}
+
 TimelineBuilder& TimelineBuilder::loop_over(int count, const std::function<void(int)>& visit) {
   return repeat(20, [&] {
     for (int stream = 1; stream <= count; ++stream) visit(stream);

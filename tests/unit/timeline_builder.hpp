@@ -35,6 +35,8 @@ class TimelineBuilder {
   TimelineBuilder& repeat(int steps, const std::function<void()>& step);
   /// Visits streams 1 to `count` in each of 20 steps, and syncs after each step.
   TimelineBuilder& loop_over(int count, const std::function<void(int)>& visit);
+  /// Adds a reading of a full GPU, on which another process has this load.
+  GpuReading& see_neighbour(Time when, double load);
 
   bool launches_block = false;
   Time wait_for_a_turn{};   ///< Of work that meets an idle stream.

@@ -9,9 +9,13 @@
 namespace gpudiag {
 namespace {
 
+struct BurstSpan : Span {
+  bool after_a_slow_step = false;
+};
+
 /// How many of these start in each of the parts, which are in order.
 template <typename Spans>
-std::vector<std::size_t> count_in(const std::vector<Span>& parts, const Spans& spans) {
+std::vector<std::size_t> count_in(const std::vector<BurstSpan>& parts, const Spans& spans) {
   std::vector<std::size_t> counts(parts.size());
   for (const Span& span : spans) {
     const auto part =
@@ -24,8 +28,7 @@ std::vector<std::size_t> count_in(const std::vector<Span>& parts, const Spans& s
 /// A burst also starts whenever the steps stop, as in a pause or the program's exit, and then has little to show.
 /// Of those that have work, one that follows a slow step is most telling, and one that is just beginning says
 /// nothing yet.
-Span most_telling(const std::vector<Span>& bursts, const std::vector<bool>& after_a_slow_step,
-                  const Timeline& timeline) {
+Span most_telling(const std::vector<BurstSpan>& bursts, const Timeline& timeline) {
   constexpr Time shortest = 200ms;
   constexpr std::size_t few_steps = 3;
   constexpr std::size_t few_operations = 100;
@@ -33,7 +36,7 @@ Span most_telling(const std::vector<Span>& bursts, const std::vector<bool>& afte
   const auto steps = count_in(bursts, timeline.timed_steps);
   const auto rank = [&](std::size_t i) {
     return std::tuple(operations[i] > 0, steps[i] >= few_steps || operations[i] >= few_operations,
-                      bursts[i].length() > shortest, after_a_slow_step[i]);
+                      bursts[i].length() > shortest, bursts[i].after_a_slow_step);
   };
   std::size_t best = 0;
   for (std::size_t i = 1; i < bursts.size(); ++i) best = rank(i) >= rank(best) ? i : best;
@@ -54,19 +57,16 @@ void note_kept_parts(WriterState& writer, Time origin, const Timeline& timeline,
   };
   Span latest{writer.hole ? moment(writer.hole->second) : Time::min(), moment(writer.clock)};
   if (writer.hole) ends_the_start(writer.hole->first);
-  std::vector<Span> bursts;
-  std::vector<bool> after_a_slow_step;
+  std::vector<BurstSpan> bursts;
   for (const auto& [start, burst] : writer.bursts) {
     if (start == 0) ends_the_start(burst.duration);
     const Time from = std::max(moment(start), latest.start);
     const Time to = burst.duration > 0 ? moment(bounded(start) + bounded(burst.duration)) : latest.end;
-    if (to - from <= 2 * edge) continue;
-    bursts.push_back({from, to});
-    after_a_slow_step.push_back(burst.after_a_slow_step != 0);
+    if (to - from > 2 * edge) bursts.push_back({{from, to}, burst.after_a_slow_step != 0});
   }
   capture.light |= !writer.bursts.empty();
   if (!bursts.empty()) {
-    const Span best = most_telling(bursts, after_a_slow_step, timeline);
+    const Span best = most_telling(bursts, timeline);
     latest = {best.start + edge, best.end - (best.end < latest.end ? edge : 0ns)};
   }
   if (latest.start > Time::min() && latest.end > latest.start &&
