@@ -54,7 +54,7 @@ foreach(source ${sources})
   target_sources(${target} PRIVATE ${source})
 endforeach()
 # These take a few milliseconds of any run, and their libraries take long to optimise.
-foreach(target gpudiag_probe gpudiag_report gpudiag_trial)
+foreach(target gpudiag_probe gpudiag_report)
   target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
 endforeach()
 target_link_libraries(gpudiag_library PUBLIC gpudiag_embedded ${ARCHIVE_sqlite3} ${ARCHIVE_dw} ${ARCHIVE_elf}

@@ -120,7 +120,7 @@ void claim_by_samples(const Timeline& timeline, Time end, Claims& claims, Waterf
       const auto& now = samples[i];
       const auto before = std::exchange(last[now.pid], now);
       disk |= now.state == 'D';
-      running |= now.state == 'R';
+      running |= now.state == 'R' || now.state == 't';  // A rerun is held in each call on a file.
       cpu += std::clamp<Time>(now.cpu - before.cpu, 0ns, longest_period);
       // A parent takes over the count of a child that it has waited for.
       if (now.state != 'S' || now.cpu > before.cpu)

@@ -75,6 +75,7 @@ std::optional<Waterfall> waterfall_of(const Evidence& run, const Tuning& trials,
   claim_by_samples(timeline, whole.end, claims, waterfall);
   claim_by_stacks(timeline, claims);
   claim_set_up(timeline, claims);
+  for (const auto span : run.observations.held) claims.push_back({span, StartPart::tracer, ""});
   waterfall.trial_kernels = trials.dropped_kernels;
   claim_autotuning(timeline, trials, claims);
   claim_calls(timeline, whole.end, claims);

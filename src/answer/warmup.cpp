@@ -165,6 +165,13 @@ void add_warmup_notes(const Analysis& analysis, std::vector<std::string>& notes)
                            bytes_text(static_cast<double>(first.bytes_read)),
                            counted(static_cast<std::size_t>(first.major_faults), "major fault")));
   }
+  Time held{};
+  for (const auto span : evidence.observations.held) held += span.length();
+  if (!analysis.starts.empty() && fraction(held, analysis.starts.back().wall) >= warning_share)
+    notes.push_back(
+        format("Keeping the last run from your files held it up for at least {}, which is counted as "
+               "tracer. --in-place measures without that, and lets the runs change your files.",
+               duration_text(held)));
   if (!evidence.machine) return;
   std::vector<std::string> facts;
   for (const char* key :

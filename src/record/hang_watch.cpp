@@ -5,7 +5,9 @@
 #include <utility>
 
 #include "gpudiag/support/clock.hpp"
+#include "gpudiag/support/format.hpp"
 #include "gpudiag/support/log.hpp"
+#include "gpudiag/support/text.hpp"
 #include "gpudiag/system/procfs.hpp"
 
 namespace gpudiag {
@@ -14,6 +16,20 @@ namespace {
 constexpr Time shortest_stall = 1s;
 /// The time that a command has to answer Ctrl-C.
 constexpr Time time_to_answer = 1s;
+
+/// Where the main threads wait that wait for a lock or for the GPU.
+std::string endless_waits(const std::vector<ProcessStatus>& processes, const std::map<int, std::string>& pulses) {
+  std::string waits;
+  for (const auto& process : processes) {
+    const auto call = system_call_of(process.pid, process.pid);
+    if (pulses.count(process.pid) != 0 && ends_with(pulses.at(process.pid), " 1")) {
+      waits += format("{} cuda;", process.pid);
+    } else if (call.sleep == Sleep::lock) {
+      waits += format("{} {} {};", process.pid, call.first_argument, call.stack_pointer);
+    }
+  }
+  return waits;
+}
 
 }  // namespace
 
@@ -35,11 +51,16 @@ void HangWatch::look(const std::vector<ProcessStatus>& processes, const std::map
   stuck_for_ = std::min(progress_.stalled_for(), monotonic_now() - awaited_);
   stuck_ = stuck_for_ >= least;
   if (interrupted_ && progress_.latest() > *interrupted_ + goes_on) interrupted_.reset();
-  if (interrupted_ && stuck_ && stalled_since_ < *interrupted_ &&
-      monotonic_now() > *interrupted_ + time_to_answer && !std::exchange(warned_, true))
-    tell("the command is stuck, and has not answered Ctrl-C. Another one ends it, with a report.");
+  if (interrupted_ && stuck_ && monotonic_now() > *interrupted_ + time_to_answer) {
+    // One that has gone on to something else may be saving its work, however quietly.
+    is_deaf_ = !waits_.empty() && waits_ == endless_waits(processes, pulses) && progress_.latest() < *interrupted_;
+    if (!std::exchange(warned_, true))
+      tell(is_deaf_ ? "the command is stuck, and has not answered Ctrl-C. Another one ends it, with a report."
+                    : "waiting for the command to end. Ctrl-\\ ends it, with a report.");
+  }
   if (interrupted_) return;
-  warned_ = false;
+  warned_ = is_deaf_ = false;
+  waits_ = stuck_ ? endless_waits(processes, pulses) : "";
   // Ctrl-C reaches the command as soon as it does gpudiag, so the stacks must be there already.
   if (!stalled) stacks_.clear();
   if (stalled && stacks_.empty()) take_stacks(processes, false);
@@ -47,7 +68,7 @@ void HangWatch::look(const std::vector<ProcessStatus>& processes, const std::map
 
 bool HangWatch::interrupt() {
   if (!interrupted_) interrupted_ = monotonic_now();
-  return stuck_ && warned_;
+  return stuck_ && is_deaf_;
 }
 
 void HangWatch::before_ending(const std::vector<ProcessStatus>& processes, bool may_stop) {

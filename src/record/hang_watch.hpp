@@ -20,7 +20,7 @@ class HangWatch {
   /// Whether it is past the limit. A server without requests never is.
   bool has_hung() const { return stuck_ && limit_ && stuck_for_ >= *limit_; }
   Time stuck_for() const { return stuck_ ? stuck_for_ : 0ns; }
-  /// True at a second Ctrl-C that a stuck command does not answer.
+  /// True at a second Ctrl-C, if the command was stuck before the first and has not moved since.
   bool interrupt();
   void before_ending(const std::vector<ProcessStatus>& processes, bool may_stop);
   /// A stuck command will not save anything.
@@ -36,7 +36,9 @@ class HangWatch {
   bool stuck_ = false;
   Time awaited_{};  ///< When it last waited for a request.
   Time stuck_for_{};
-  bool warned_ = false;  ///< That another Ctrl-C ends the command.
+  std::string waits_;     ///< Before the first Ctrl-C.
+  bool is_deaf_ = false;  ///< It still waits as it did then.
+  bool warned_ = false;
   std::optional<Time> interrupted_;
   std::string stacks_;
   Time stalled_since_{};

@@ -31,7 +31,7 @@ class Pieces {
   std::vector<fs::path> files(const char* extension = ".gpudiag") const;
 
  private:
-  TemporaryFolder folder_;
+  TemporaryFolder folder_{folders_beside_a_command()};
 };
 
 /// The name that the files of one piece share.

@@ -9,21 +9,23 @@
 
 #include "calibration.hpp"
 #include "cupti_trial.hpp"
+#include "gpudiag/import/logs.hpp"
 #include "gpudiag/record/python_hook.hpp"
 #include "gpudiag/record/symbols.hpp"
 #include "gpudiag/record/tracer_library.hpp"
 #include "gpudiag/support/clock.hpp"
 #include "gpudiag/support/error.hpp"
-#include "gpudiag/support/error_output.hpp"
 #include "gpudiag/support/format.hpp"
 #include "gpudiag/support/log.hpp"
 #include "gpudiag/support/secrets.hpp"
 #include "gpudiag/support/text.hpp"
 #include "gpudiag/system/child.hpp"
 #include "gpudiag/system/error_relay.hpp"
+#include "gpudiag/system/follower.hpp"
 #include "gpudiag/system/held_signals.hpp"
 #include "gpudiag/system/identity.hpp"
 #include "gpudiag/system/machine.hpp"
+#include "gpudiag/system/private_names.hpp"
 #include "gpudiag/wire/tracer_control.hpp"
 #include "hang_watch.hpp"
 #include "observer.hpp"
@@ -71,6 +73,10 @@ class Recorder : public LiveRecording {
     if (!is_a_bare_shell(options_.command))
       relay_.emplace(options_.output >= 0 ? options_.output : STDOUT_FILENO,
                      options_.errors >= 0 ? options_.errors : STDERR_FILENO);
+    if (options_.overlay != nullptr) {
+      options_.overlay->let_through(pieces_.folder());
+      options_.overlay->let_through(library_folder_.path());
+    }
     observer_.observe_memory();
     const auto child = child_options();
     writer_.fact("command_started", std::to_string((started_ = monotonic_now()).count()));
@@ -86,7 +92,9 @@ class Recorder : public LiveRecording {
     ring_.add(observer_.take_readings(true) + inspector_.take());
     if (run.exit_status || run.signal) wait_for_children();
     stop_tracers();
-    for (const auto& line : lines_worth_keeping(relay_ ? relay_->finish() : "", options_.command, run.failed()))
+    finish_monitoring();
+    const auto secrets = secrets_given_to(options_.command, options_.environment);
+    for (const auto& line : excerpt_of_errors(relay_ ? relay_->finish() : "", secrets, run.failed()))
       writer_.fact("error_line", line);
     const auto close_if_full = [this] {
       if (writer_.full()) ring_.add(writer_.close());
@@ -106,7 +114,7 @@ class Recorder : public LiveRecording {
     if ((run.exit_status == 0 || (run.stopped && !asked_to_stop())) && options_.layers == layer::all &&
         options_.read_gpus && !own_rank())
       write_calibration(pieces, tracer_, writer_);
-    const auto symbols = resolve_symbols(recording, writer_);
+    const auto symbols = resolve_symbols(recording, writer_, options_.overlay);
     return std::move(recording += symbols + writer_.close(wire::BlockType::end));
   }
 
@@ -148,7 +156,8 @@ class Recorder : public LiveRecording {
     child.arguments = options_.command;
     child.output = relay_ ? relay_->output() : options_.output;
     child.errors = relay_ ? relay_->errors() : options_.errors;
-    child.follower = options_.follower;
+    child.input = options_.input;
+    child.monitor = options_.monitor;
     child.timeout = options_.timeout;
     if (options_.duration) child.leave_after = delay + *options_.duration;
     child.environment = {
@@ -168,7 +177,8 @@ class Recorder : public LiveRecording {
     if (hook_) child.environment.merge(hook_->environment(environment("PYTHONPATH")));
     child.has_hung = [this] { return enough_ || hangs_.has_hung(); };
     child.on_interrupt = [this] { return hangs_.interrupt(); };
-    child.patience = [this] { return hangs_.patience(); };
+    // In an overlay, nothing that it could still save is kept.
+    child.patience = [this] { return enough_ && options_.overlay != nullptr ? 0ns : hangs_.patience(); };
     child.tick = options_.sample_period;
     child.on_tick = [this] { tick(); };
     // A program may ignore SIGTERM, and CUPTI withholds finished kernels that share a buffer with a hung one.
@@ -177,7 +187,7 @@ class Recorder : public LiveRecording {
       // Taking the stacks holds each thread up, which would show as a slow step of the program's.
       if (hangs_.stuck_for() == 0ns) stop_tracers();
       hangs_.before_ending(tree_.descendants(),
-                           options_.follower == nullptr && !options_.timeout_is_normal && !enough_);
+                           options_.monitor == nullptr && !options_.timeout_is_normal && !enough_);
       stop_tracers();
     };
     return child;
@@ -197,6 +207,7 @@ class Recorder : public LiveRecording {
     });
     if (full_) return;
     observer_.observe(processes);
+    write_time_held();
     if ((options_.layers & layer::sites) != 0) inspector_.sample(processes);
     if (inspector_.full()) ring_.add(inspector_.take());
     if (!cuda_seen_ && observer_.any_uses_cuda()) cuda_seen_ = monotonic_now();
@@ -224,6 +235,14 @@ class Recorder : public LiveRecording {
     for (const int pid : pieces_.wait()) writer_.fact("still_running", std::to_string(pid));
   }
 
+  void write_time_held() {
+    constexpr Time worth_a_record = 1ms;
+    const Time held = options_.monitor != nullptr ? options_.monitor->held() - held_ : 0ns;
+    if (held < worth_a_record) return;
+    writer_.fact("held", format("{} {}", (monotonic_now() - held).count(), held.count()));
+    held_ += held;
+  }
+
   void stop_tracers() const {
     pieces_.stop();
     pieces_.wait();
@@ -239,8 +258,13 @@ class Recorder : public LiveRecording {
     std::error_code error;
     constexpr std::uintmax_t next_to_nothing = 4096;
     if (fs::space(pieces_.folder(), error).available < next_to_nothing && !error) writer_.fact("disk_full", "1");
-    if (options_.follower == nullptr) return;
-    for (const auto& [pid, process] : options_.follower->processes()) {
+  }
+
+  void finish_monitoring() {
+    if (options_.monitor == nullptr) return;
+    options_.monitor->finish();
+    if (options_.monitor->follower() == nullptr) return;
+    for (const auto& [pid, process] : options_.monitor->follower()->processes()) {
       if (process.ended)
         writer_.fact("ended", format("{} {} {}", pid, process.run.signal.value_or(0), process.last_exec.count()));
     }
@@ -279,7 +303,7 @@ class Recorder : public LiveRecording {
 
   const RecordOptions& options_;
   Pieces pieces_;
-  TemporaryFolder library_folder_{true};
+  TemporaryFolder library_folder_{folders_beside_a_command(true)};
   std::string tracer_ = extract_tracer(library_folder_.path());
   fs::path tests_file_ = library_folder_.path() / "tests.tsv";
   wire::BlockWriter writer_{static_cast<std::uint32_t>(getpid())};
@@ -292,7 +316,7 @@ class Recorder : public LiveRecording {
   CuptiTrials cupti_trials_;
   std::string ask_from_version_ = CuptiTrials::ask_from_version();
   Ring ring_{pieces_, options_.keep, options_.max_size};
-  Time started_{};
+  Time started_{}, held_{};
 
   std::optional<Time> cuda_seen_;
   bool full_ = false;

@@ -12,7 +12,7 @@
 
 namespace gpudiag {
 
-std::string resolve_symbols(std::string_view pieces, wire::BlockWriter& writer) {
+std::string resolve_symbols(std::string_view pieces, wire::BlockWriter& writer, Overlay* overlay) {
   struct Seen {
     AddressSpace files;
     std::map<std::pair<wire::Number, wire::Number>, wire::Frame> frames;
@@ -39,7 +39,9 @@ std::string resolve_symbols(std::string_view pieces, wire::BlockWriter& writer) 
 
   std::string blocks;
   for (const auto& [file, addresses] : wanted) {
-    const auto resolved = resolve_return_addresses(file.first, file.second, addresses);
+    // The command may have built its program in the overlay.
+    const auto path = overlay != nullptr ? overlay->real_path(overlay->find(file.first, true)) : file.first;
+    const auto resolved = resolve_return_addresses(path, file.second, addresses);
     tell_detail(resolved.empty() ? format("skipped the symbols of {}: it is gone or has changed", file.first)
                                  : format("looked up {} in {}", counted(resolved.size(), "address"), file.first));
     for (const auto& [address, place] : resolved) {

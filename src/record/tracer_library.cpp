@@ -24,7 +24,8 @@ fs::path extract_tracer(const fs::path& scratch) {
     }
   }
   throw InputError(
-      "the tracer needs a writable folder that is not mounted noexec. Set XDG_CACHE_HOME or TMPDIR to one.");
+      "the tracer needs a writable folder that is not mounted noexec. Set XDG_CACHE_HOME or GPUDIAG_TMPDIR to "
+      "one.");
 }
 
 }  // namespace gpudiag

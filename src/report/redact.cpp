@@ -64,11 +64,19 @@ void drop_gpu_ids(std::string& text) {
   }
 }
 
-bool may_show(std::string_view variable) {
-  for (const char* prefix : {"CUDA_", "NVIDIA_VISIBLE_DEVICES", "PYTORCH_CUDA_", "PYTORCH_NO_CUDA_"}) {
-    if (starts_with(variable, prefix)) return !is_secret(variable, "value");
-  }
-  return false;
+/// The settings of CUDA and the frameworks are often the advice itself, as in NCCL_DEBUG=WARN.
+bool may_show(std::string_view variable, std::string_view value) {
+  const auto begins_with = [&](std::initializer_list<const char*> prefixes) {
+    return std::any_of(prefixes.begin(), prefixes.end(),
+                       [&](auto prefix) { return starts_with(variable, prefix); });
+  };
+  if (is_secret(variable, "value")) return false;
+  if (begins_with({"CUDA_", "NVIDIA_VISIBLE_DEVICES", "PYTORCH_CUDA_", "PYTORCH_NO_CUDA_", "PYTORCH_ALLOC_"}))
+    return true;
+  // A word or a number, since others of these hold addresses and paths.
+  const auto word = value.substr(0, value.find_first_of(" \t\n\"'`"));
+  return begins_with({"NCCL_", "TORCH", "PYTORCH_", "CUBLAS_", "CUDNN_", "JAX_", "XLA_", "TF_", "OMP_", "MKL_"}) &&
+         word.substr(0, word.find_last_not_of(".,;:)") + 1).find_first_of("/.:@") == std::string_view::npos;
 }
 
 /// The value of each NAME=VALUE whose name is in capitals.
@@ -78,7 +86,9 @@ void drop_variables(std::string& text) {
         equals == 0 ? 0 : text.find_last_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_", equals - 1) + 1;
     const auto name = std::string_view(text).substr(start, equals - start);
     const auto value = equals + 1;
-    if (name.size() < 2 || is_digit(name[0]) || (start > 0 && is_word(text[start - 1])) || may_show(name) ||
+    if (name.size() < 2 || is_digit(name[0]) || (start > 0 && is_word(text[start - 1])) ||
+        may_show(name,
+                 std::string_view(text).substr(value + (text[value] == '"' || text[value] == '\'' ? 1 : 0))) ||
         text[value] == '$')
       continue;
     const bool quoted = text[value] == '"' || text[value] == '\'';

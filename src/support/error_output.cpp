@@ -1,7 +1,5 @@
 #include "gpudiag/support/error_output.hpp"
 
-#include <set>
-
 #include "gpudiag/model/stack.hpp"
 #include "gpudiag/support/pasted_text.hpp"
 #include "gpudiag/support/secrets.hpp"
@@ -12,9 +10,7 @@ namespace {
 
 bool tells_of_an_error(std::string_view line) {
   const auto lower = lower_case(line);
-  if (starts_with(line, "  ") || contains(lower, "warning") || contains(lower, "no error") ||
-      contains(lower, " 0 errors"))
-    return false;
+  if (contains(lower, "warning") || contains(lower, "no error") || contains(lower, " 0 errors")) return false;
   for (const char* sign :
        {"error",     "exception",        "fatal",   "fail",      "abort",     "cannot",  "can't",  "could not",
         "unable to", "invalid",          "unknown", "unrecogni", "not found", "no such", "denied", "segmentation",
@@ -22,6 +18,15 @@ bool tells_of_an_error(std::string_view line) {
     if (contains(lower, sign)) return true;
   }
   return false;
+}
+
+/// A traceback quotes the code below each frame, if it can find it. The exception's name follows the last.
+bool is_source_code(const std::vector<std::string_view>& lines, std::size_t i) {
+  if (i == 0 || !contains(lines[i - 1], "File \"") || !contains(lines[i - 1], "\", line ")) return false;
+  const auto line = trim(lines[i].substr(starts_with(lines[i], "[") ? lines[i].find(' ') + 1 : 0));
+  const auto name = line.substr(0, line.find(':'));
+  return name.find_first_of(" (=") != std::string_view::npos ||
+         !(contains(name, "Error") || contains(name, "Exception"));
 }
 
 std::string_view without_quotes(std::string_view text) {
@@ -43,30 +48,17 @@ std::string_view missing_in(std::string_view line) {
 
 }  // namespace
 
-std::vector<std::string> lines_worth_keeping(std::string_view output, const std::vector<std::string>& command,
-                                             bool failed) {
-  constexpr std::size_t most_lines = 30;
-  constexpr std::size_t longest_line = 1500;
-  const auto text = clean_pasted_text(std::string(output));
-  const auto lines = split(trim(text), '\n');
-  std::set<std::string> seen;
-  std::string kept;
+std::vector<std::size_t> lines_that_tell_why(const std::vector<std::string_view>& lines) {
+  std::optional<std::size_t> first, last, missing, last_of_all;
   for (std::size_t i = 0; i < lines.size(); ++i) {
-    const bool is_last = failed && i + most_lines >= lines.size();
-    // torch.compile says why it compiled again.
-    const bool tells = (failed && tells_of_an_error(lines[i])) || contains(lines[i], "last reason: ");
-    std::string pattern(tells ? lines[i] : "");
-    pattern.erase(std::remove_if(pattern.begin(), pattern.end(), is_digit), pattern.end());
-    if (tells ? (is_last || seen.size() < most_lines) && seen.insert(pattern).second : is_last)
-      kept.append(lines[i]).append("\n");
+    if (!trim(lines[i]).empty()) last_of_all = i;
+    if (!tells_of_an_error(lines[i]) || is_source_code(lines, i)) continue;
+    last = i;
+    if (!first) first = i;
+    if (!missing && !missing_in(lines[i]).empty()) missing = i;
   }
-  // A private key spans lines, and a cut could halve a token.
-  const auto safe = without_secrets(kept, secrets_in(command));
-  std::vector<std::string> found;
-  for (const auto line : split(safe, '\n')) {
-    if (!trim(line).empty()) found.emplace_back(line.substr(0, longest_line));
-  }
-  return found;
+  if (!first) return last_of_all ? std::vector{*last_of_all} : std::vector<std::size_t>();
+  return {*first, missing.value_or(*first), *last};
 }
 
 std::optional<Site> site_in_traceback(const std::vector<std::string_view>& lines, std::size_t end) {
@@ -81,19 +73,18 @@ std::optional<Site> site_in_traceback(const std::vector<std::string_view>& lines
   return std::nullopt;
 }
 
-void read_errors(std::string_view output, const std::vector<std::string>& command, Failure& failure) {
-  std::vector<std::string_view> errors;
-  std::string_view last_line;
+void read_errors(std::string_view output, const std::vector<std::string>& secrets, Failure& failure) {
   const auto text = clean_pasted_text(std::string(output));
-  for (const auto line : split(text, '\n')) {
-    if (!trim(line).empty()) last_line = trim(line);
-    if (tells_of_an_error(line)) errors.push_back(trim(line));
-    if (failure.missing.empty() && tells_of_an_error(line))
-      failure.missing = without_secrets(missing_in(line), secrets_in(command));
+  const auto lines = split(text, '\n');
+  const auto telling = lines_that_tell_why(lines);
+  if (telling.empty()) return;
+  for (const auto line : telling) {
+    if (failure.missing.empty() && tells_of_an_error(lines[line]))
+      failure.missing = without_secrets(missing_in(lines[line]), secrets);
   }
-  const auto quote = [&](std::string_view line) { return abridged(without_secrets(line, secrets_in(command))); };
-  failure.first_error = quote(errors.empty() ? last_line : errors.front());
-  if (errors.size() > 1 && errors.back() != errors.front()) failure.last_error = quote(errors.back());
+  const auto first = trim(lines[telling.front()]), last = trim(lines[telling.back()]);
+  failure.first_error = abridged(without_secrets(first, secrets));
+  if (last != first) failure.last_error = abridged(without_secrets(last, secrets));
 }
 
 }  // namespace gpudiag

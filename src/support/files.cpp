@@ -38,11 +38,25 @@ bool allows_programs(const fs::path& folder) {
   return statvfs(folder.c_str(), &mount) == 0 && (mount.f_flag & ST_NOEXEC) == 0;
 }
 
-TemporaryFolder::TemporaryFolder(bool for_programs) {
-  std::vector<std::string> parents{environment("TMPDIR"), "/tmp", "/var/tmp", "/dev/shm"};
-  if (for_programs) std::stable_partition(parents.begin(), parents.end(), allows_programs);
+std::vector<fs::path> usual_temporary_folders() { return {environment("TMPDIR"), "/tmp", "/var/tmp", "/dev/shm"}; }
+
+std::vector<fs::path> folders_beside_a_command(bool for_programs) {
+  constexpr std::uintmax_t enough_room = std::uintmax_t{1} << 30U;
+  const fs::path commands = environment("TMPDIR").empty() ? "/tmp" : environment("TMPDIR");
+  std::vector<fs::path> folders{"/var/tmp", "/tmp", "/dev/shm"};
+  std::stable_partition(folders.begin(), folders.end(), [&](const fs::path& folder) {
+    std::error_code error;
+    return fs::space(folder, error).available >= enough_room && !error && !fs::equivalent(folder, commands, error);
+  });
+  folders.insert(folders.begin(), environment("GPUDIAG_TMPDIR"));
+  folders.push_back(commands);
+  if (for_programs) std::stable_partition(folders.begin(), folders.end(), allows_programs);
+  return folders;
+}
+
+TemporaryFolder::TemporaryFolder(const std::vector<fs::path>& parents) {
   for (const auto& parent : parents) {
-    auto name = parent + "/gpudiag-XXXXXX";
+    auto name = parent.string() + "/gpudiag-XXXXXX";
     if (parent.empty() || mkdtemp(name.data()) == nullptr) continue;
     path_ = fs::absolute(name);
     return;
@@ -92,6 +106,10 @@ void write_file(const fs::path& path, std::string_view bytes, unsigned mode,
   const Descriptor file(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
   // Not every file system has owners, and the file is still worth having.
   if (file && owner_and_group) std::ignore = fchown(file.get(), owner_and_group->first, owner_and_group->second);
+  if (struct stat old{}; file && stat(target.c_str(), &old) == 0) {
+    std::ignore = fchown(file.get(), geteuid() == 0 ? old.st_uid : geteuid(), old.st_gid);
+    fchmod(file.get(), old.st_mode & ACCESSPERMS);
+  }
   if (!file || !write_all(file.get(), bytes) || rename(draft.c_str(), target.c_str()) != 0) {
     const int error = errno;
     unlink(draft.c_str());

@@ -126,6 +126,25 @@ bool listed(std::string_view list, std::string_view word) {
   return false;
 }
 
+bool marks_a_webhook(std::string_view part) {
+  const auto labels = split(part, '.');
+  return listed("hc-ping.com maker.ifttt.com ntfy.sh sctapi.ftqq.com api.day.app", part) ||
+         std::any_of(labels.begin(), labels.end(),
+                     [](std::string_view label) { return listed("hook hooks webhook webhooks", label); });
+}
+
+bool is_prose(std::string_view word) {
+  return listed(
+      "a an and are as at before but by can cannot does env environment failed first for found from has have "
+      "if in instead invalid is isn't may missing must not on or required set should that the then to unset "
+      "value variable variables was were when which will with = : -",
+      lower_case(word.substr(0, word.find_last_not_of(".,") + 1)));
+}
+
+bool is_table_rule(std::string_view word) {
+  return listed("│ ┃ ║ ->", word) || (word.size() > 1 && word.find_first_not_of(".-") == std::string_view::npos);
+}
+
 const SecretPlace* secret_place_of(std::string_view tool) {
   const auto* found =
       std::find_if(places.begin(), places.end(), [&](const auto& place) { return listed(place.tools, tool); });
@@ -157,6 +176,7 @@ bool looks_like_a_token(std::string_view word) {
 bool is_secret(std::string_view name, std::string_view value) {
   const auto parts = words_of_name(name);
   if (parts.empty() || is_plain(value) || listed("PWD OLDPWD", name) || listed("no ask", parts[0])) return false;
+  if (std::find(parts.begin(), parts.end(), "webhook") != parts.end() && contains(value, "://")) return true;
   if (listed(about, parts.back())) return false;
   if (std::any_of(parts.begin(), parts.end(),
                   [](const auto& word) { return word != "pass" && names_a_password(word); }))

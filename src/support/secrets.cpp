@@ -35,11 +35,14 @@ class Finder {
       at += words_.back().size();
     }
     hide_logins();
+    hide_bare_logins();
+    hide_webhooks();
     hide_private_keys();
     for (std::size_t i = 0; i < words_.size(); ++i) {
       if (hidden_[start(words_[i])]) continue;
       if (looks_like_a_token(words_[i])) hide(words_[i]);
       hide_named_value(i);
+      hide_listed_value(i);
       hide_call_arguments(i);
       hide_piped_text(i);
       if (const auto* place = secret_place_of(base_name(words_[i]))) hide_argument_of(*place, i);
@@ -112,6 +115,70 @@ class Finder {
     }
   }
 
+  /// The same with no scheme, as in "user:password@tcp(host)/db". An image's digest and an address are none.
+  void hide_bare_logins() {
+    constexpr std::size_t longest = 256;
+    for (auto sign = text_.find('@'); sign != npos; sign = text_.find('@', sign + 1)) {
+      const auto near = text_.substr(sign - std::min(sign, longest), std::min(sign, longest));
+      const auto colon = near.find(':', near.find_last_of("\0 \t\n\"'`"sv) + 1);
+      if (colon == npos || colon == 0 || contains(near.substr(colon), "://")) continue;
+      const auto login = near.substr(near.find_last_of("\0 \t\n\"'`=([,"sv, colon) + 1);
+      const auto user = login.substr(0, login.find(':')), password = login.substr(user.size() + 1);
+      const auto host = until(sign + 1, between_words);
+      const bool names_a_host =
+          !host.empty() ? !whole_number(host) && !listed("sha256 sha512", host) : at(sign + 1) == '(';
+      if (names_a_host && !user.empty() && !contains(user, "/") && user != "mailto" && !password.empty() &&
+          password[0] != ':')
+        hide(login);
+    }
+  }
+
+  /// Whoever has the address of a webhook or of a bot can post through it.
+  void hide_webhooks() {
+    for (auto scheme = text_.find("://"); scheme != npos; scheme = text_.find("://", scheme + 1)) {
+      const auto url = until(scheme + 3, "\0 \t\n\"'`<>)"sv);
+      const auto parts = split(url, '/');
+      for (std::size_t i = 0; i < parts.size(); ++i) {
+        if (i > 0 && starts_with(parts[i], "bot") && contains(parts[i], ":")) hide(parts[i].substr(3));
+        if (i + 1 == parts.size() || !marks_a_webhook(parts[i])) continue;
+        hide(url.substr(start(parts[i + 1]) - start(url)));
+        break;
+      }
+    }
+  }
+
+  /// NAME VALUE with no sign between: among a command's overrides, in a row of a table, or as a pair in a list.
+  void hide_listed_value(std::size_t i) {
+    const auto name = words_[i];
+    if (i + 1 == words_.size() || hidden_[start(name)] || starts_with(name, "-") || contains(name, "/") ||
+        !is_secret(name, "a value"))
+      return;
+    const auto gap = gap_after(i);
+    const bool is_a_setting = name.find_first_of("._-") < name.size() - 1 ||
+                              (name.size() > 3 && name.find_first_of("abcdefghijklmnopqrstuvwxyz") == npos);
+    if (!gap.empty() && is_quote(gap[0]) && contains(gap, ",")) return hide_second_of_a_pair(i);
+    if (gap == "\0"sv && is_a_setting) {
+      const auto value = value_at(end(name));
+      if (!starts_with(value, "--") && is_secret(name, value)) hide(value);
+    }
+    if (gap.find_first_not_of(" \t|") != npos) return;
+    const bool has_a_rule =
+        is_table_rule(words_[i + 1]) && i + 2 < words_.size() && !contains(gap_after(i + 1), "\n");
+    const auto value = until(start(words_[i + (has_a_rule ? 2 : 1)]), "\0 \t\r\n"sv);
+    const bool in_a_row = has_a_rule || (gap != " " && !starts_with(until(start(name) - 1, "\n"), "$"));
+    if ((in_a_row || is_a_setting) && !is_prose(value) && is_secret(name, value)) hide(value);
+  }
+
+  /// ("X-Api-Key", "...") and {"name": "X-Api-Key", "value": "..."}.
+  void hide_second_of_a_pair(std::size_t i) {
+    const bool is_labelled = words_[i + 1] == "value" && contains(gap_after(i + 1), ":");
+    const auto sign = is_labelled ? text_.find(':', end(words_[i + 1])) : text_.find(',', end(words_[i]));
+    const auto value = value_at(sign + 1);
+    const bool ends_the_pair =
+        is_quote(at(end(value))) && listed(") ]", trim(until(end(value) + 1, ",")).substr(0, 1));
+    if ((is_labelled || ends_the_pair) && is_secret(words_[i], value)) hide(value);
+  }
+
   void hide_private_keys() {
     for (auto begin = text_.find("-----BEGIN"); begin != npos; begin = text_.find("-----BEGIN", begin + 1)) {
       const auto label = until(begin + 5, "-");
@@ -122,12 +189,25 @@ class Finder {
     }
   }
 
+  /// In "NAME: str = VALUE", the value does not follow the colon.
+  std::size_t after_a_type(std::size_t from) const {
+    constexpr std::size_t longest_type = 60;
+    const auto type = until(from, "\0\n=\"'"sv);
+    const auto first = trim(type).substr(0, trim(type).find_first_of("[| "));
+    const bool is_a_type = type.size() < longest_type && at(end(type)) == '=' &&
+                           (ends_with(type, " ") || listed("str bytes", first) || ends_with(type, "]"));
+    return is_a_type ? end(type) + 1 : from;
+  }
+
   /// NAME=VALUE, NAME: VALUE, --name VALUE and `set NAME VALUE`, with whatever quotes and brackets.
   void hide_named_value(std::size_t i) {
     const auto name = words_[i];
-    auto from = end(name);
+    // As in "Incorrect API key provided: ...".
+    const bool goes_on = i + 1 < words_.size() && gap_after(i) == " " &&
+                         listed("provided given used is", words_[i + 1]) && at(end(words_[i + 1])) == ':';
+    auto from = end(words_[goes_on ? i + 1 : i]);
     while (is_quote(at(from)) || at(from) == '\\' || at(from) == ']') ++from;
-    const bool closed = from > end(name);
+    const bool closed = from > end(name) && !goes_on;
     const auto spaces = std::min(until(from, "=:").find_first_not_of(' '), until(from, "=:").size());
     const char sign = at(from + spaces);
     const bool option = starts_with(name, "-");
@@ -150,12 +230,14 @@ class Finder {
     const bool whole_argument = start(name) > 0 && text_[start(name) - 1] == '\0' && !closed && spaces == 0 &&
                                 sign == '=' &&
                                 !(starts_with(before, "-") && ends_with(before, "c") && before.size() <= 4);
+    if (sign == ':' && !closed) from = after_a_type(from);
     auto value = value_at(from, whole_argument);
     if (sign == ':' && !closed && (ends_with(header, "authorization") || ends_with(header, "cookie")))
       value = trim(until(from, "\0\n\"'"sv));
     if (starts_with(value, "(") && ends_with(header, "auth")) return hide(until(start(value) + 1, "\0)"sv));
     // Prose has no secret after "key": think of "missing key 'loss'".
-    if (header == "key" && !option && sign != '=' && !closed) return;
+    const bool has_a_kind = i > 0 && gap_after(i - 1) == " " && is_secret(std::string(before) + "_key", "value");
+    if (header == "key" && !option && sign != '=' && !closed && !has_a_kind) return;
     const bool is_next_option = !assigned && !assigned_a_path && starts_with(value, "--");
     const bool is_reference =
         value.size() > 1 && value[0] == '$' && !whole_argument && at(start(value) - 1) != '\0' &&

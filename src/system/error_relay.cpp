@@ -4,7 +4,6 @@
 #include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <termios.h>
@@ -13,7 +12,6 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
-#include <csignal>
 #include <cstdlib>
 #include <thread>
 
@@ -21,8 +19,7 @@
 #include "gpudiag/support/clock.hpp"
 #include "gpudiag/support/format.hpp"
 #include "gpudiag/support/log.hpp"
-#include "gpudiag/system/memory.hpp"
-#include "gpudiag/system/procfs.hpp"
+#include "gpudiag/system/helper.hpp"
 
 namespace gpudiag {
 namespace {
@@ -74,18 +71,8 @@ ErrorRelay::ErrorRelay(int output, int errors) : output_(output), errors_(errors
       entry ? mmap(nullptr, sizeof(Kept), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0) : MAP_FAILED;
   if (shared == MAP_FAILED) return;
   kept_ = static_cast<Kept*>(shared);
-  // It must have its name, and be deaf to signals, from its first moment.
-  std::array<char, 16> own_name{};
-  sigset_t all;
-  sigset_t before;
-  sigfillset(&all);
-  sigprocmask(SIG_SETMASK, &all, &before);
-  prctl(PR_GET_NAME, own_name.data());
-  prctl(PR_SET_NAME, relay_name);
-  pid_ = fork();
-  if (pid_ == 0) relay(from.get());
-  prctl(PR_SET_NAME, own_name.data());
-  sigprocmask(SIG_SETMASK, &before, nullptr);
+  const int source = from.get();
+  pid_ = start_helper({source, errors_}, [&] { relay(source); });
   if (pid_ > 0) entry_ = std::move(entry);
 }
 
@@ -94,9 +81,6 @@ ErrorRelay::~ErrorRelay() {
 }
 
 void ErrorRelay::relay(int from) const {
-  for (const int descriptor : numbered_entries("/proc/self/fd")) {
-    if (descriptor != from && descriptor != errors_) close(descriptor);
-  }
   const bool terminal = isatty(errors_) != 0;
   for (pollfd readable{from, POLLIN, 0};;) {
     constexpr int resize_check_ms = 100;

@@ -1,6 +1,5 @@
 #include "gpudiag/system/follower.hpp"
 
-#include <sys/ptrace.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
@@ -29,47 +28,33 @@ bool was_ended_by_another(const CommandRun& run) {
 
 }  // namespace
 
-void Follower::invite() { ptrace(PTRACE_TRACEME, 0, nullptr, nullptr); }
-
 std::size_t Follower::output_size() const {
   struct stat status {};
   return fstat(output_, &status) == 0 ? static_cast<std::size_t>(status.st_size) : 0;
 }
 
-void Follower::add(int pid, int parent) {
-  auto& process = processes_[pid] = {};
-  process.parent = parent;
-  process.run.arguments = mask_secrets(arguments_of(pid));
+void Follower::note_start(int thread) {
+  if (number_in_status(thread, "\nTgid:") != thread) return;
+  if (root_ == 0) root_ = thread;
+  auto& process = processes_[thread] = {};
+  process.parent = number_in_status(thread, "\nPPid:");
+  process.run.arguments = mask_secrets(arguments_of(thread));
   process.started = monotonic_now();
   process.output_from = output_size();
 }
 
-void Follower::note(int pid, int status) {
-  if (!WIFSTOPPED(status)) {
-    process_of_thread_.erase(pid);
-    if (processes_.count(pid) == 0) return;
-    auto& process = processes_[pid];
-    process.ended = monotonic_now();
-    process.output_to = output_size();
-    if (WIFSIGNALED(status)) process.run.signal = WTERMSIG(status);
-    if (WIFEXITED(status)) process.run.exit_status = WEXITSTATUS(status);
-    return;
-  }
-  long passed_on = 0;
-  const auto event = static_cast<unsigned>(status) >> 16U;
-  if (process_of_thread_.count(pid) == 0) {  // The first stop of a process or thread is ptrace's own.
-    const int process = process_of_thread_[pid] = number_in_status(pid, "\nTgid:");
-    if (process == pid) add(pid, number_in_status(pid, "\nPPid:"));
-    if (root_ == 0) root_ = pid;
-    ptrace(PTRACE_SETOPTIONS, pid, nullptr,
-           long{PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC});
-  } else if (event == PTRACE_EVENT_EXEC) {
-    processes_[pid].run.arguments = mask_secrets(arguments_of(pid));
-    processes_[pid].last_exec = monotonic_now();
-  } else if (siginfo_t signal{}; event == 0 && ptrace(PTRACE_GETSIGINFO, pid, nullptr, &signal) == 0) {
-    passed_on = WSTOPSIG(status);
-  }
-  ptrace(PTRACE_CONT, pid, nullptr, passed_on);
+void Follower::note_exec(int pid) {
+  processes_[pid].run.arguments = mask_secrets(arguments_of(pid));
+  processes_[pid].last_exec = monotonic_now();
+}
+
+void Follower::note_end(int thread, int status) {
+  if (processes_.count(thread) == 0) return;
+  auto& process = processes_[thread];
+  process.ended = monotonic_now();
+  process.output_to = output_size();
+  if (WIFSIGNALED(status)) process.run.signal = WTERMSIG(status);
+  if (WIFEXITED(status)) process.run.exit_status = WEXITSTATUS(status);
 }
 
 const Follower::Process* Follower::deepest_failure() const {

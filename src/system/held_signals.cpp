@@ -37,7 +37,12 @@ void outlive_signals() {
 
 bool asked_to_stop() { return stop_asked != 0; }
 
-HeldSignals::HeldSignals() : child_handler_(std::signal(SIGCHLD, SIG_DFL)) {
+HeldSignals::HeldSignals() : child_handler_(handler_of(SIGCHLD)) {
+  // Under a monitor, a child stops very often.
+  struct sigaction only_ends {};
+  only_ends.sa_handler = SIG_DFL;
+  only_ends.sa_flags = SA_NOCLDSTOP;
+  sigaction(SIGCHLD, &only_ends, nullptr);
   sigemptyset(&held_);
   sigaddset(&held_, SIGCHLD);
   for (const int signal : passed_on) sigaddset(&held_, signal);
@@ -57,6 +62,14 @@ void HeldSignals::restore_for_exec() const {
   }
   std::signal(SIGCHLD, child_handler_);
   sigprocmask(SIG_SETMASK, &before_, nullptr);
+}
+
+void HeldSignals::discard(int signal) const {
+  sigset_t one;
+  sigemptyset(&one);
+  sigaddset(&one, signal);
+  const timespec no_time{};
+  sigtimedwait(&one, nullptr, &no_time);
 }
 
 std::optional<siginfo_t> HeldSignals::wait(Time limit) const {

@@ -19,13 +19,22 @@ PrivateNames read_private_names() {
     names.homes.emplace_back(user->pw_dir);
   }
   for (const char* variable : {"USER", "LOGNAME", "SUDO_USER"}) names.users.push_back(environment(variable));
-
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    const auto name = split(*entry, '=')[0];
-    const auto value = after(*entry, "=").value_or("");
-    if (is_secret(name, value) && !starts_with(value, "/")) names.secrets.emplace_back(value);
-  }
+  names.secrets = secrets_given_to({});
   return names;
+}
+
+std::vector<std::string> secrets_given_to(const std::vector<std::string>& command,
+                                          const std::map<std::string, std::string>& variables) {
+  auto secrets = secrets_in(command);
+  const auto add = [&](std::string_view name, const std::string& value) {
+    // It can name the file that holds a secret.
+    if (is_secret(name, value) && access(value.c_str(), F_OK) != 0) secrets.push_back(value);
+    for (auto& inside : secrets_in({value})) secrets.push_back(std::move(inside));
+  };
+  for (char** entry = environ; *entry != nullptr; ++entry)
+    add(split(*entry, '=')[0], std::string(after(*entry, "=").value_or("")));
+  for (const auto& [name, value] : variables) add(name, value);
+  return secrets;
 }
 
 }  // namespace gpudiag

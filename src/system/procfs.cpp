@@ -126,7 +126,7 @@ std::vector<ProcessStatus> ProcessTree::descendants() {
   for (std::size_t i = 0; i <= tree.size(); ++i) {
     const auto [first, last] = by_parent.equal_range(i == 0 ? root_ : tree[i - 1].pid);
     for (auto child = first; child != last; ++child) {
-      if (child->second.name != relay_name) outsiders.erase(tree.emplace_back(child->second).pid);
+      if (child->second.name != helper_name) outsiders.erase(tree.emplace_back(child->second).pid);
     }
   }
   // One whose parent ended while this list was read may yet be ours, so it is looked at again.

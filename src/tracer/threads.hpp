@@ -35,12 +35,4 @@ class InTracer {
   void* outer_;
 };
 
-/// Safe in a signal handler.
-template <typename Condition>
-void poll_until(Time patience, Condition done) {
-  const timespec pause{0, Time(200us).count()};
-  for (const Time limit = monotonic_now() + patience; !done() && monotonic_now() < limit;)
-    nanosleep(&pause, nullptr);
-}
-
 }  // namespace gpudiag::tracer

@@ -11,6 +11,7 @@
 #include "gpudiag/support/text.hpp"
 #include "gpudiag/system/machine.hpp"
 #include "gpudiag/system/nsys.hpp"
+#include "gpudiag/trial/rerun_notice.hpp"
 #include "runner.hpp"
 
 namespace gpudiag {
@@ -52,17 +53,17 @@ class Bisector {
  public:
   Bisector(const RecordOptions& options, const BisectOptions& bisect)
       : bisect_(bisect),
-        runner_(options, choose_nsys(bisect.profiler)),
+        runner_(options, choose_nsys(bisect.profiler), bisect.in_place),
         left_(std::min(most_runs, bisect.runs.value_or(most_runs))) {
     result_.foreign = !bisect.profiler.empty();
     result_.profiler = result_.foreign ? "Nsight Systems" : "gpudiag's tracer";
   }
 
   Evidence run() {
-    if (left_ > 1) RepeatedInput::refuse_a_pipe();
+    if (left_ > 1) refuse_piped_input();
     if (result_.foreign) runner_.check_nsys();
-    tell(format("running the command at most {}, with its output hidden",
-                counted(static_cast<std::size_t>(left_), "time")));
+    announce_reruns(format("at most {}, with its output hidden", counted(static_cast<std::size_t>(left_), "time")),
+                    bisect_.in_place);
     const auto plain = note("none", runner_.untraced(false));
     try {
       plain.run.failed() ? explain_own_failure(plain) : climb();

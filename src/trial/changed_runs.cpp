@@ -12,6 +12,7 @@
 #include "gpudiag/system/child.hpp"
 #include "gpudiag/system/held_signals.hpp"
 #include "gpudiag/system/machine.hpp"
+#include "gpudiag/system/private_names.hpp"
 #include "gpudiag/system/process_files.hpp"
 #include "runner.hpp"
 
@@ -29,12 +30,9 @@ bool is_long_enough(const std::optional<TracedLoop>& loop) {
 
 CommandRun run_untraced_until_timed(const RecordOptions& options, const RunPlan& plan, const PythonHook& hook) {
   bool enough = false;
-  ChildOptions child;
-  child.arguments = options.command;
-  child.environment = options.environment;
-  child.output = options.output;
-  child.errors = options.errors;
-  child.timeout = options.timeout;
+  auto child = untraced_child(options);
+  // In an overlay, nothing that it could still save is kept.
+  if (options.overlay != nullptr) child.patience = [] { return 0ns; };
   if (plan.ends_at_steps) child.on_tick = [&] { enough = has_timed_enough(HookReport(hook), plan); };
   child.has_hung = [&] { return enough || asked_to_stop(); };
   auto ending = run_child(child);
@@ -108,14 +106,8 @@ void ChangedRuns::trace(RecordOptions options, const RunPlan& plan, const Python
 
 ChangedRun ChangedRuns::run(const std::vector<const Change*>& changes, const RunPlan& plan) {
   constexpr std::size_t most_output = std::size_t{4} << 20U;
-  input_.rewind();
-  const TemporaryFolder folder;
-  const auto create = [&](const char* name) {
-    Descriptor file(open((folder.path() / name).c_str(), O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0600));
-    if (!file) throw InputError("cannot keep the command's output. Set TMPDIR to a folder with room.");
-    return file;
-  };
-  const auto output = create("output"), errors = create("errors");
+  const auto output = create_output_file(scratch_.path() / "output");
+  const auto errors = create_output_file(scratch_.path() / "errors");
   const PythonHook hook("gpudiag_try",
                         {"gpudiag_changes", "gpudiag_loaders", "gpudiag_loop", "gpudiag_source", "gpudiag_steps"});
   auto options = with(changes, plan, hook);
@@ -123,23 +115,29 @@ ChangedRun ChangedRuns::run(const std::vector<const Change*>& changes, const Run
   options.errors = errors.get();
 
   ChangedRun result;
-  const Time began = monotonic_now();
-  if (plan.traced && embedded_file("tracer")) {
-    trace(options, plan, hook, result);
-  } else {
-    result.evidence.command = result.ending = run_untraced_until_timed(options, plan, hook);
-  }
-  result.length = monotonic_now() - began;
+  reruns_.let_through(hook.folder());
+  reruns_.run(options, [&](const RecordOptions& rerun) {
+    const Time began = monotonic_now();
+    if (plan.traced && embedded_file("tracer")) {
+      trace(rerun, plan, hook, result);
+    } else {
+      result.evidence.command = result.ending = run_untraced_until_timed(rerun, plan, hook);
+    }
+    result.length = monotonic_now() - began;
+    return result.ending;
+  });
+  result.length -= reruns_.copying_time();
   result.hook = HookReport(hook);
   for (const auto& [name, error] : result.hook.errors) tell_detail("the hook failed for " + name + ": " + error);
-  result.output = read_file(folder.path() / "output", most_output).value_or("");
+  result.output = read_file(scratch_.path() / "output", most_output).value_or("");
   result.output_is_whole = result.output.size() < most_output && !result.ending.stopped && !result.ending.timed_out;
   if (!result.ending.failed()) return result;
   auto& failure = result.failure.emplace();
   failure.process = result.ending;
   for (const int file : {errors.get(), output.get()}) {
     if (failure.first_error.empty() && !result.ending.timed_out)
-      read_errors(read_part(file, 0, static_cast<std::size_t>(lseek(file, 0, SEEK_END))), options.command, failure);
+      read_errors(read_part(file, 0, static_cast<std::size_t>(lseek(file, 0, SEEK_END))),
+                  secrets_given_to(options.command, options.environment), failure);
   }
   return result;
 }

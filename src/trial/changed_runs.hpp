@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "gpudiag/system/process_files.hpp"
-#include "gpudiag/trial/repeated_input.hpp"
 #include "gpudiag/trial/try_changes.hpp"
 #include "hook_report.hpp"
+#include "reruns.hpp"
 
 namespace gpudiag {
 
@@ -39,7 +39,9 @@ struct RunPlan {
 class ChangedRuns {
  public:
   ChangedRuns(const RecordOptions& command, const TryOptions& options, const TryAnalyst& analyst)
-      : command_(command), options_(options), analyst_(analyst) {}
+      : command_(command), options_(options), analyst_(analyst) {
+    reruns_.let_through(scratch_.path());
+  }
 
   ChangedRun run(const std::vector<const Change*>& changes, const RunPlan& plan);
 
@@ -50,8 +52,8 @@ class ChangedRuns {
   const RecordOptions& command_;
   const TryOptions& options_;
   const TryAnalyst& analyst_;
-  TemporaryFolder scratch_;
-  RepeatedInput input_;
+  TemporaryFolder scratch_{folders_beside_a_command()};
+  Reruns reruns_{options_.in_place, Caches::Scope::tools};
 };
 
 /// The name and the value of a variable that a change sets, with this folder for its caches.

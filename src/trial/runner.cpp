@@ -12,8 +12,9 @@
 #include "gpudiag/support/secrets.hpp"
 #include "gpudiag/support/text.hpp"
 #include "gpudiag/system/child.hpp"
-#include "gpudiag/system/error_relay.hpp"
+#include "gpudiag/system/follower.hpp"
 #include "gpudiag/system/held_signals.hpp"
+#include "gpudiag/system/private_names.hpp"
 
 namespace gpudiag {
 
@@ -26,37 +27,44 @@ std::string read_part(int file, std::size_t from, std::size_t to) {
   return text;
 }
 
-Runner::Outcome Runner::run(bool follow, const std::function<CommandRun(int, Follower*)>& start) {
-  input_.rewind();
-  const auto path = scratch_.path() / "output";
+Descriptor create_output_file(const fs::path& path) {
   unlink(path.c_str());
-  const Descriptor output(open(path.c_str(), O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0600));
-  if (!output) throw InputError("cannot keep the command's output. Set TMPDIR to a folder with room.");
+  Descriptor file(open(path.c_str(), O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0600));
+  if (!file) throw InputError("cannot keep the command's output. Set GPUDIAG_TMPDIR to a folder with room.");
+  return file;
+}
+
+Runner::Runner(RecordOptions options, std::string nsys, bool in_place)
+    : options_(std::move(options)), nsys_(std::move(nsys)), reruns_(in_place, Caches::Scope::tools) {
+  reruns_.let_through(scratch_.path());
+}
+
+Runner::Outcome Runner::run(bool follow, const Reruns::Start& start) {
+  const auto output = create_output_file(scratch_.path() / "output");
   Follower follower(output.get());
+  auto options = options_;
+  options.output = options.errors = output.get();
   Outcome outcome;
-  outcome.failure.process = outcome.run = start(output.get(), follow ? &follower : nullptr);
+  outcome.failure.process = outcome.run = reruns_.run(options, start, follow ? &follower : nullptr);
   if (asked_to_stop()) throw Interrupted();
   if (!outcome.run.failed()) return outcome;
+  const auto secrets = secrets_given_to(options_.command);
   const auto* deepest = outcome.run.timed_out ? nullptr : follower.deepest_failure();
   if (deepest != nullptr && deepest->output_to >= deepest->output_from) {
     outcome.failure.process = deepest->run;
-    read_errors(read_part(output.get(), deepest->output_from, deepest->output_to), options_.command,
-                outcome.failure);
+    read_errors(read_part(output.get(), deepest->output_from, deepest->output_to), secrets, outcome.failure);
   }
   // A shell says for its child what the child could not.
   if (outcome.failure.first_error.empty())
-    read_errors(read_part(output.get(), 0, static_cast<std::size_t>(lseek(output.get(), 0, SEEK_END))),
-                options_.command, outcome.failure);
+    read_errors(read_part(output.get(), 0, static_cast<std::size_t>(lseek(output.get(), 0, SEEK_END))), secrets,
+                outcome.failure);
   return outcome;
 }
 
 Runner::Outcome Runner::run_plain(const std::vector<std::string>& arguments, bool follow) {
-  return run(follow, [&](int output, Follower* follower) {
-    ChildOptions child;
+  return run(follow, [&](const RecordOptions& options) {
+    auto child = untraced_child(options);
     child.arguments = arguments;
-    child.output = child.errors = output;
-    child.follower = follower;
-    child.timeout = options_.timeout;
     return run_child(child);
   });
 }
@@ -65,11 +73,8 @@ Runner::Outcome Runner::untraced(bool follow) { return run_plain(options_.comman
 
 Runner::Outcome Runner::traced(unsigned layers, bool follow, bool blocking_launches) {
   std::string recording;
-  auto outcome = run(follow, [&](int output, Follower* follower) {
-    auto options = options_;
+  auto outcome = run(follow, [&](RecordOptions options) {
     options.layers = layers;
-    options.output = options.errors = output;
-    options.follower = follower;
     options.read_gpus = false;
     if (blocking_launches) options.environment["CUDA_LAUNCH_BLOCKING"] = "1";
     CommandRun ending;
@@ -91,7 +96,8 @@ void Runner::check_nsys() {
 }
 
 Runner::Outcome Runner::under_nsys(const std::vector<std::string>& flags) {
-  const TemporaryFolder folder;
+  const TemporaryFolder folder(folders_beside_a_command());
+  reruns_.let_through(folder.path());
   std::vector<std::string> arguments{nsys_, "profile", "--export=sqlite",
                                      "--output=" + (folder.path() / "report").string()};
   arguments.insert(arguments.end(), flags.begin(), flags.end());

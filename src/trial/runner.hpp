@@ -8,7 +8,7 @@
 #include "gpudiag/support/error.hpp"
 #include "gpudiag/support/files.hpp"
 #include "gpudiag/trial/bisect.hpp"
-#include "gpudiag/trial/repeated_input.hpp"
+#include "reruns.hpp"
 
 namespace gpudiag {
 
@@ -20,6 +20,9 @@ struct Interrupted : InputError {
 /// The start and the end of that part of the output: errors are rarely in the middle of a long log.
 std::string read_part(int file, std::size_t from, std::size_t to);
 
+/// A file for a run's output. Throws InputError.
+Descriptor create_output_file(const fs::path& path);
+
 /// Runs the command in each of the ways that a bisection needs, with its output kept in a file.
 class Runner {
  public:
@@ -29,7 +32,7 @@ class Runner {
     std::string recording;  ///< From gpudiag's own tracer.
   };
 
-  Runner(RecordOptions options, std::string nsys) : options_(std::move(options)), nsys_(std::move(nsys)) {}
+  Runner(RecordOptions options, std::string nsys, bool in_place);
 
   /// With `follow`, the failure is that of the deepest process.
   Outcome untraced(bool follow);
@@ -41,13 +44,13 @@ class Runner {
   std::optional<std::size_t> nsys_kernels() const { return nsys_kernels_; }
 
  private:
-  Outcome run(bool follow, const std::function<CommandRun(int output, Follower*)>& start);
+  Outcome run(bool follow, const Reruns::Start& start);
   Outcome run_plain(const std::vector<std::string>& arguments, bool follow);
 
   RecordOptions options_;
   std::string nsys_;
-  TemporaryFolder scratch_;
-  RepeatedInput input_;
+  TemporaryFolder scratch_{folders_beside_a_command()};
+  Reruns reruns_;
   std::optional<std::size_t> nsys_kernels_;
 };
 

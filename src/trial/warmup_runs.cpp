@@ -18,7 +18,8 @@
 #include "gpudiag/system/machine.hpp"
 #include "gpudiag/system/page_cache.hpp"
 #include "gpudiag/system/procfs.hpp"
-#include "gpudiag/trial/repeated_input.hpp"
+#include "gpudiag/trial/rerun_notice.hpp"
+#include "reruns.hpp"
 
 namespace gpudiag {
 namespace {
@@ -33,6 +34,7 @@ class WarmupRunner {
     options_.timeout_is_normal = true;
     options_.read_gpus = false;
     read_machine(machine_);
+    reruns_.let_through(scratch_.path());
   }
 
   Evidence run(const std::function<void(const std::string&)>& keep_first) {
@@ -40,21 +42,24 @@ class WarmupRunner {
     const int untraced = warmup_.cold || primes_as_user ? 1 : 0;
     const int runs = warmup_.runs.value_or(2 + untraced);
     if (runs <= untraced) throw InputError("--runs: this needs at least 2, since one run is not traced.");
-    if (runs > 1) RepeatedInput::refuse_a_pipe();
-    tell(format("running the command {}{}", counted(static_cast<std::size_t>(runs), "time"),
-                warmup_.cold ? "; the first only finds the files that it uses" : ""));
+    if (runs > 1) refuse_piped_input();
+    announce_reruns(counted(static_cast<std::size_t>(runs), "time") +
+                        (warmup_.cold ? "; the first only finds the files that it uses" : ""),
+                    warmup_.in_place);
+    if (warmup_.prime && !warmup_.in_place) tell("only the caches that it fills are written for real.");
 
     if (warmup_.cold) make_cold();
     if (user_ && !warmup_.cold) copy_users_cache();
     auto& result = machine_.warmup_runs;
     result.cold = warmup_.cold;
     result.primed = warmup_.prime;
-    const auto cache_before = bytes_under(cache_path());
+    const auto cache_before = reruns_.bytes_under(cache_path());
     std::vector<Evidence> traced;
     for (int run = 0; run < runs - untraced && !asked_to_stop(); ++run) {
       traced.push_back(trace(run == 0 ? keep_first : nullptr));
+      if (warmup_.prime && !user_) reruns_.write_caches();
       if (run > 0) continue;
-      result.cache_growth = std::max(bytes_under(cache_path()), cache_before) - cache_before;
+      result.cache_growth = std::max(reruns_.bytes_under(cache_path()), cache_before) - cache_before;
       note_files_read();
       if (primes_as_user && !asked_to_stop()) prime_as_user();
     }
@@ -80,30 +85,32 @@ class WarmupRunner {
   CommandRun retry_untraced() {
     tell("only the first run failed, so running the command once more, cold and untraced");
     for (const auto& file : files_) drop_from_page_cache(file);
-    ChildOptions child;
-    child.environment = {{"CUDA_CACHE_PATH", scratch_.path() / "retry-cache"}};
-    auto run = run_untraced(child);
+    reruns_.forget_caches();
+    auto run = run_untraced(scratch_.path() / "retry-cache", [](ChildOptions&) {});
     run.stopped = std::exchange(run.timed_out, false);
     return run;
   }
 
-  CommandRun run_untraced(ChildOptions child) {
-    input_.rewind();
-    child.arguments = options_.command;
-    child.output = options_.output;
-    child.timeout = options_.timeout;
-    return run_child(child);
+  /// With no `jit_cache`, the command has its usual one.
+  CommandRun run_untraced(const fs::path& jit_cache, const std::function<void(ChildOptions&)>& adjust) {
+    auto options = options_;
+    options.environment.clear();
+    if (!jit_cache.empty()) options.environment = {{"CUDA_CACHE_PATH", jit_cache}};
+    return reruns_.run(options, [&](const RecordOptions& rerun) {
+      auto child = untraced_child(rerun);
+      adjust(child);
+      return run_child(child);
+    });
   }
 
   void make_cold() {
-    ChildOptions child;
-    child.environment = {{"CUDA_CACHE_PATH", scratch_.path() / "unused-cache"}};
-    child.tick = sample_period / 2;
     ProcessTree tree(getpid());
-    child.on_tick = [&] {
-      for (const auto& process : tree.descendants()) add_files_of(process.pid, files_);
-    };
-    run_untraced(child);
+    run_untraced(scratch_.path() / "unused-cache", [&](ChildOptions& child) {
+      child.tick = sample_period / 2;
+      child.on_tick = [&] {
+        for (const auto& process : tree.descendants()) add_files_of(process.pid, files_);
+      };
+    });
     for (const auto& file : files_) drop_from_page_cache(file);
     for (const auto& file : files_) cached_before_[file] = bytes_in_page_cache(file);
     options_.environment = {{"CUDA_CACHE_PATH", private_cache()}};
@@ -127,21 +134,25 @@ class WarmupRunner {
   }
 
   void prime_as_user() {
-    ChildOptions child;
-    child.user = user_;
-    run_untraced(child);
+    reruns_.forget_caches();
+    run_untraced("", [&](ChildOptions& child) { child.user = user_; });
+    reruns_.write_caches();
     copy_users_cache();
   }
 
   Evidence trace(const std::function<void(const std::string&)>& keep) {
-    input_.rewind();
     auto options = options_;
     // Under `sudo -E` the program would otherwise leave root's files in the user's home.
     if (user_ && environment("HOME") == user_->home)
       options.environment.insert({{"XDG_CACHE_HOME", scratch_.path()},
                                   {"TRITON_HOME", scratch_.path()},
                                   {"PYTHONDONTWRITEBYTECODE", "1"}});
-    const auto recording = record(options);
+    std::string recording;
+    reruns_.run(options, [&](const RecordOptions& rerun) {
+      CommandRun ending;
+      recording = record(rerun, &ending);
+      return ending;
+    });
     if (keep) keep(recording);
     Evidence evidence;
     Assembler assembler(evidence, warmup_.max_events);
@@ -154,9 +165,9 @@ class WarmupRunner {
   RecordOptions options_;
   WarmupOptions warmup_;
   Evidence machine_;
-  TemporaryFolder scratch_;
+  TemporaryFolder scratch_{folders_beside_a_command()};
   std::optional<User> user_ = sudo_user();
-  RepeatedInput input_;
+  Reruns reruns_{warmup_.in_place, Caches::Scope::all};
   std::set<std::string> files_;
   std::map<std::string, std::uint64_t> cached_before_;
 };

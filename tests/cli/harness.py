@@ -1,5 +1,6 @@
 """Runs the built gpudiag as a user would, in a folder and with a home of its own."""
 
+import contextlib
 import json
 import os
 import subprocess
@@ -57,6 +58,8 @@ class Case(unittest.TestCase):
         self.environment = dict(kept, HOME=scratch.name, GPUDIAG_SYSROOT=str(self.folder / "root"))
 
     def gpudiag(self, *arguments, status=0, stdin=b"", prefix=(), **variables):
+        if EMULATED and "--" in arguments and arguments[0] in ("try", "bisect", "warmup"):
+            arguments = (arguments[0], "--in-place", *arguments[1:])
         done = subprocess.run(
             [*prefix, BUILD / "gpudiag", *arguments],
             start_new_session=True,
@@ -86,3 +89,17 @@ class Case(unittest.TestCase):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
         return path
+
+    def journal(self, name="journal"):
+        """A named pipe in the folder, to which a rerun can add lines. Gives a function that reads all so far."""
+        os.mkfifo(self.folder / name)
+        (self.folder / name).chmod(0o666)
+        pipe, lines = os.open(self.folder / name, os.O_RDWR | os.O_NONBLOCK), []
+        self.addCleanup(os.close, pipe)
+
+        def read():
+            with contextlib.suppress(BlockingIOError):
+                lines.extend(os.read(pipe, 1 << 16).decode().splitlines())
+            return lines
+
+        return read

@@ -25,7 +25,7 @@ class Soak(WithDoubles):
         report, samples = self.folder / "report.json", []
         flood = f"echo $$ > {self.folder}/pid; exec {DOUBLES}/double_flood {LAUNCHES}"
         command = [BUILD / "gpudiag", "run", "--keep", "10", "--json", report, "--", "sh", "-c", flood]
-        with subprocess.Popen(command, env=dict(self.environment, TMPDIR=str(pieces))) as gpudiag:
+        with subprocess.Popen(command, env=dict(self.environment, GPUDIAG_TMPDIR=str(pieces))) as gpudiag:
             while gpudiag.poll() is None:
                 time.sleep(1)
                 try:

@@ -51,8 +51,9 @@ class Untraced(Bisect):
             self.assertEqual(self.bisect(*command)["findings"][0]["evidence"]["missing"], missing)
 
     def test_runs_is_obeyed_and_a_pipe_refused(self):
-        self.bisect("sh", "-c", "echo >> count; exit 1", options=["--runs", "1"])
-        self.assertEqual((self.folder / "count").read_text(), "\n")
+        runs = self.journal()
+        self.bisect("sh", "-c", "echo > journal; exit 1", options=["--runs", "1"])
+        self.assertEqual(len(runs()), 1)
         self.refuses("reads a pipe", "bisect", "--", "cat", stdin=b"data")
         self.refuses("--profiler", "bisect", "--profiler", "ncu", "--", "true")
 
@@ -81,7 +82,7 @@ class Traced(Bisect):
         self.assertIn("Loading the tracer does no harm", finding["fix"])
 
     def test_a_flaky_program_is_not_blamed_on_the_tracer(self):
-        report = self.bisect("sh", "-c", "echo >> count; test $(wc -l < count) != 3")
+        report = self.bisect("sh", "-c", "echo >> count; test $(wc -l < count) != 3", options=["--in-place"])
         self.assertEqual((ids(report), report["findings"][0]["evidence"]["flaky"]), (["command-failed"], True))
 
     def test_too_few_runs_prove_nothing(self):

@@ -99,7 +99,8 @@ class Endings(Repeated):
                 folder = self.write(f"{n}-{time.monotonic_ns()}/made", "").parent
                 script = f"kill -9 $PPID; {' '.join(program)} exit; touch {folder}/done"
                 subprocess.run(
-                    [BUILD / "gpudiag", "run", "--", "sh", "-c", script], env=dict(self.environment, TMPDIR=str(folder))
+                    [BUILD / "gpudiag", "run", "--", "sh", "-c", script],
+                    env=dict(self.environment, GPUDIAG_TMPDIR=str(folder)),
                 )
                 wait_for((folder / "done").exists)
                 return self.report("analyze", *folder.glob("gpudiag-*/*.gpudiag"))["metrics"]["kernels"]
@@ -118,7 +119,7 @@ class Endings(Repeated):
         return ["unshare", "-rm", "sh", "-c", script + 'exec "$@"', "sh"]
 
     def test_a_noexec_or_read_only_temp_folder_and_a_read_only_home(self):
-        places = {"HOME": str(self.folder / "home"), "TMPDIR": str(self.folder / "tmp")}
+        places = {"HOME": str(self.folder / "home"), "GPUDIAG_TMPDIR": str(self.folder / "tmp")}
         for mounts in ({"tmp": "noexec"}, {"tmp": "ro"}, {"home": "ro"}, {"home": "ro", "tmp": "noexec"}):
             prefix, program = self.in_own_mounts(mounts), next(self.programs())
             self.always(
@@ -130,8 +131,8 @@ class Endings(Repeated):
         for program in self.programs():
 
             def run(_):
-                script = f"cat /dev/zero > $TMPDIR/fill 2> /dev/null; exec {' '.join(program)} exit"
-                report = self.report("run", "--", "sh", "-c", script, prefix=prefix, TMPDIR=str(self.folder / "tmp"))
+                script = f"cat /dev/zero > tmp/fill 2> /dev/null; exec {' '.join(program)} exit"
+                report = self.report("run", "--", "sh", "-c", script, prefix=prefix, GPUDIAG_TMPDIR="tmp")
                 return ids(report), "disk" in report["findings"][0]["summary"]
 
             self.always((["capture-incomplete"], True), run)

@@ -41,7 +41,7 @@ class Flight(WithDoubles):
         command = [BUILD / "gpudiag", "run", "--snapshot-dir", "shots", *options, "--", *self.script(body[0], body[1])]
         quiet = dict(stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, stdin=subprocess.DEVNULL)
         (self.folder / "tmp").mkdir(exist_ok=True)
-        environment = dict(self.environment, TMPDIR=str(self.folder / "tmp"))
+        environment = dict(self.environment, GPUDIAG_TMPDIR=str(self.folder / "tmp"))
         recorder = subprocess.Popen(command, cwd=self.folder, env=environment, start_new_session=True, **quiet)
         self.addCleanup(recorder.wait)
         self.addCleanup(self.write, "stop", "")

@@ -45,7 +45,7 @@ class Signals(Case):
     def test_a_series_of_runs_stops_and_reports(self):
         for question in ("warmup", "bisect"):
             script = f"echo >> {question}; test $(wc -l < {question}) = 1 || {{ touch ready; exec sleep 60; }}"
-            run = self.start(question, script, "--runs", "5")
+            run = self.start(question, script, "--runs", "5", "--in-place")
             run.terminate()
             self.assertEqual(self.finish(run)[1]["question"], question)
             self.assertEqual((self.folder / question).read_text(), "\n\n")

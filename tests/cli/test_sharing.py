@@ -64,7 +64,7 @@ class Redaction(Sharing):
         kept = "".join(path.read_text() for path in (self.folder / ".local/state/gpudiag").iterdir())
         self.assertEqual([word for word in private if word in kept], [])
         whole = self.gpudiag("bisect", "--no-redact", "--json", "-", *command, status=4)[0]
-        self.assertEqual([word for word in private if word not in whole], ["s3cr3t-in-flag"])
+        self.assertEqual([word for word in private if word not in whole], ["s3cr3t-in-env", "s3cr3t-in-flag"])
 
     def test_the_names_in_another_machines_trace(self):
         trace = trace_with("/home/marguerite/kernels/marguerite_gemm")

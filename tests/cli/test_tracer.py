@@ -143,7 +143,7 @@ class Tracer(Case):
 
     def test_the_command_keeps_its_input_and_output_and_nothing_is_left(self):
         (self.folder / "tmp").mkdir()
-        output, _ = self.gpudiag("run", "--", "cat", stdin=b"hello\n", TMPDIR=str(self.folder / "tmp"))
+        output, _ = self.gpudiag("run", "--", "cat", stdin=b"hello\n", GPUDIAG_TMPDIR=str(self.folder / "tmp"))
         self.assertTrue(output.startswith("hello\n"))
         self.assertIn("hello\n", self.gpudiag("run", "--json", "-", "--", "cat", stdin=b"hello\n")[1])
         self.assertEqual(list((self.folder / "tmp").iterdir()), [])

@@ -23,8 +23,12 @@ class AnyCommand(Case):
     def attempt(self, script, *options, **more):
         return self.report("try", "--yes", *options, "--", "sh", "-c", script, "sh", **more)
 
+    def setUp(self):
+        super().setUp()
+        self.started = self.journal("runs")
+
     def runs(self):
-        return len((self.folder / "runs").read_text())
+        return len(self.started())
 
     def test_a_planted_gain_is_found_and_passes_a_gate(self):
         report = self.attempt(f"{SLOW}; echo result 1.5", "--with", "FAST=1", "--require", "speedup>2")
@@ -38,8 +42,8 @@ class AnyCommand(Case):
         self.assertIn("    export FAST=1\n", text)
 
     def test_a_slow_first_run_is_no_gain(self):
-        script = "test -e runs || sleep 0.5; echo >> runs; sleep 0.1; test -z $IDLE || sleep 0.2"
-        report = self.attempt(script, "--with", "IDLE=1", "--require", "speedup>1", status=1)
+        script = "test -e warm || sleep 0.5; touch warm; sleep 0.1; test -z $IDLE || sleep 0.2"
+        report = self.attempt(script, "--with", "IDLE=1", "--in-place", "--require", "speedup>1", status=1)
         self.assertEqual((outcomes(report), report["metrics"]["speedup"]), ({"IDLE=1": "no-gain"}, 1))
         self.assertNotIn("lines", report)
 
@@ -75,7 +79,7 @@ class AnyCommand(Case):
 
     def test_runs_is_obeyed(self):
         for most in (1, 2, 3, 4):
-            (self.folder / "runs").unlink(missing_ok=True)
+            self.started().clear()
             report = self.attempt("echo >> runs", "--with", "A=1", "--with", "B=1", "--runs", str(most))
             self.assertLessEqual(self.runs(), most)
             self.assertEqual(outcomes(report)["B=1"], "not-tried")
@@ -84,12 +88,13 @@ class AnyCommand(Case):
         report = self.attempt("echo >> runs; exit 9", "--with", "A=1", status=4)
         self.assertEqual((self.runs(), report["source"]["exit_status"]), (1, 9))
         self.assertNotIn("speedup", report["metrics"])
-        self.assertIn("when it was run again", self.attempt("mkdir once", "--with", "A=1", status=4)["verdict"])
+        again = self.attempt("mkdir once", "--with", "A=1", "--in-place", status=4)
+        self.assertIn("when it was run again", again["verdict"])
         self.assertIn("time limit", self.attempt("sleep 60", "--with", "A=1", "--timeout", "0.2", status=4)["verdict"])
 
     def test_ctrl_c_reports_what_was_measured(self):
-        script = f"{SLOW}; test $(wc -l < runs) -lt 4 || {{ touch ready; sleep 60; }}"
-        command = [BUILD / "gpudiag", "try", "--json", "out", "--with", "FAST=1", "--", "sh", "-c", script]
+        script = f"{SLOW}; echo >> count; test $(wc -l < count) -lt 4 || {{ touch ready; sleep 60; }}"
+        command = [BUILD / "gpudiag", "try", "--json=out", "--in-place", "--with=FAST=1", "--", "sh", "-c", script]
         quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
         run = subprocess.Popen(command, cwd=self.folder, env=self.environment, start_new_session=True, **quiet)
         wait_for((self.folder / "ready").exists)
@@ -102,28 +107,29 @@ class AnyCommand(Case):
 
     def test_a_terminal_is_asked_first(self):
         for typed, options, status in ((b"\n", [], 2), (b"n\n", [], 2), (b"Y\n", [], 0), (b"", ["--yes"], 0)):
-            (self.folder / "ran").unlink(missing_ok=True)
+            self.started().clear()
             ours, theirs = pty.openpty()
             os.write(ours, typed)
-            command = [BUILD / "gpudiag", "try", *options, "--", "touch", "ran"]
+            command = [BUILD / "gpudiag", "try", *options, "--", "sh", "-c", "echo > runs"]
             done = subprocess.run(command, stdin=theirs, capture_output=True, cwd=self.folder, env=self.environment)
             os.close(ours)
             os.close(theirs)
-            self.assertEqual((done.returncode, (self.folder / "ran").exists()), (status, status == 0))
+            self.assertEqual((done.returncode, self.runs()), (status, status == 0))
 
     def test_bad_options_run_nothing(self):
+        command = ["--", "sh", "-c", "echo > runs"]
         for pattern, *options in (
             ("NAME=VALUE", "--with", "FAST"),
             ("NAME=VALUE", "--with", "a b=1"),
             ("quote closed", "--with-args", "'open"),
-            ("no command", "--with-args", "$(touch ran)"),
+            ("no command", "--with-args", "$(echo > runs)"),
             ("no change", "--only", "tf32,magic"),
             ("contradict", "--only", "tf32", "--skip", "TF32"),
         ):
-            self.refuses(pattern, "try", *options, "--", "touch", "ran")
+            self.refuses(pattern, "try", *options, *command)
         self.refuses("after --", "try")
-        self.refuses("pipe", "try", "--", "touch", "ran", stdin=b"input")
-        self.assertFalse((self.folder / "ran").exists())
+        self.refuses("pipe", "try", *command, stdin=b"input")
+        self.assertEqual(self.runs(), 0)
 
     def test_a_secret_is_not_shown(self):
         script = 'test -n "$HF_TOKEN" || sleep 0.6'
@@ -137,9 +143,10 @@ class AnyCommand(Case):
         page = (TESTS.parent / "docs" / "try.md").read_text()
         self.assertEqual([name for name, _ in listed if f"| `{name}` |" not in page], [])
         for name in names:
-            self.attempt("env > seen", "--only", name, "--runs", "4" if name == "jit-cache" else "3")
+            self.started().clear()
+            self.attempt("env | grep -E 'CUDA|THREADS' > runs; true", "--only", name, "--runs", "4" if name == "jit-cache" else "3")
             row = next(line for line in page.splitlines() if line.startswith(f"| `{name}` |"))
-            self.assertIn(re.search(r"`([A-Z_]+=[^`]*)`", row)[1] + "\n", (self.folder / "seen").read_text())
+            self.assertIn(re.search(r"`([A-Z_]+=[^`]*)`", row)[1], self.started())
         report = self.attempt("true", "--only", "lazy-loading,tf32", CUDA_MODULE_LOADING="LAZY")
         self.assertEqual(set(outcomes(report).values()), {"does-not-apply"})
 
@@ -177,8 +184,9 @@ class Traced(WithDoubles):
         self.assertIn("until its step time was known", report["notes"][0])
 
     def test_a_loop_without_a_fault_is_run_once(self):
-        report = self.report("try", "--", *self.script("open('runs', 'a').write('.')\nfor _ in range(20): step(20000)"))
-        self.assertEqual(((self.folder / "runs").read_text(), report["metrics"]["speedup"]), (".", 1))
+        runs = self.journal("runs")
+        report = self.report("try", "--", *self.script("os.system('echo > runs')\nfor _ in range(20): step(20000)"))
+        self.assertEqual((len(runs()), report["metrics"]["speedup"]), (1, 1))
 
     def test_other_reports_name_the_command_only_if_it_has_a_change(self):
         for name, invited in (

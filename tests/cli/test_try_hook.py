@@ -155,14 +155,15 @@ class Hook(Case):
 
     def test_results_that_are_random_anyway_are_not_checked(self):
         settings = "import os; open('runs', 'a').write('.'); model.weight.values = [1 + os.path.getsize('runs') / 5]"
-        row = self.attempt("tf32", inference(settings=settings), "--runs", "5")
+        row = self.attempt("tf32", inference(settings=settings), "--runs", "5", "--in-place")
         self.assertEqual((row["outcome"], row["results"]), ("kept", "not checked: unchanged runs differ too"))
 
     def test_ranks_behind_a_launcher_get_the_change(self):
         launcher = ["sh", "-c", 'RANK=1 "$@" & RANK=0 "$@"; wait', "sh"]
-        code = inference() + "open('seen', 'a').write(str(torch.backends.cuda.matmul.allow_tf32)[0])"
+        code = inference() + "open('journal', 'w').write(str(torch.backends.cuda.matmul.allow_tf32)[0] + '\\n')"
+        seen = self.journal()
         self.gains("tf32", code, 100, 50, launcher=launcher)
-        self.assertEqual((self.folder / "seen").read_text(), "FFFFTTFFTT")
+        self.assertEqual("".join(seen()), "FFFFTTFFTT")
 
     def test_a_worker_that_is_forked_in_the_loop_leaves_the_events_alone(self):
         code = "import os, sys\n" + training() + "    assert os.waitpid(os.fork() or sys.exit(), 0)[1] == 0\n"
@@ -176,8 +177,9 @@ class Hook(Case):
 
     def test_jax_gets_its_settings_and_keeps_them(self):
         code = "import jax; jax.config.update('jax_default_matmul_precision', 'highest')\n"
-        code += "print(jax.values, file=open('seen', 'w'))"
+        code += "print(jax.values, file=open('journal', 'w'))"
+        seen = self.journal()
         self.attempt("jax-precision", code, "--runs", "3")
-        self.assertIn("tensorfloat32", (self.folder / "seen").read_text())
+        self.assertIn("tensorfloat32", seen()[-1])
         self.attempt("jax-cache", code, "--runs", "4")
-        self.assertRegex((self.folder / "seen").read_text(), "jax_compilation_cache_dir.*highest")
+        self.assertRegex(seen()[-1], "jax_compilation_cache_dir.*highest")

@@ -139,13 +139,14 @@ class Runs(Case):
         return self.report("warmup", *options, "--", "sh", "-c", script, **more)
 
     def test_it_runs_twice_or_as_told_and_says_so_first(self):
+        runs = self.journal("runs")
         self.assertTrue(
             self.gpudiag("warmup", "--", "sh", "-c", "echo x >> runs")[1].startswith(
                 "gpudiag: running the command 2 times"
             )
         )
         report = self.shell("echo x >> runs", "--runs", "3")
-        self.assertEqual((self.folder / "runs").read_text().count("x"), 5)
+        self.assertEqual(len(runs()), 5)
         self.assertEqual({row["run"] for row in report["start_up"]}, {1, 2, 3})
 
     def test_fails_when_cold_is_not_said_of_a_command_that_always_fails(self):
@@ -164,8 +165,9 @@ class Runs(Case):
 
     def test_cold_uses_an_empty_cache_and_spares_the_users(self):
         own = self.write(".nv/ComputeCache/index", "mine")
+        seen = self.journal("seen")
         self.shell('ls "$CUDA_CACHE_PATH" >> seen; mkdir -p "$CUDA_CACHE_PATH"; touch "$CUDA_CACHE_PATH/new"', "--cold")
-        self.assertEqual((self.folder / "seen").read_text(), "new\n")
+        self.assertEqual(seen(), ["new"])
         self.assertEqual(list(own.parent.iterdir()), [own])
 
     def test_sleep_lands_in_its_own_part(self):
@@ -177,7 +179,7 @@ class Runs(Case):
     def test_under_sudo_it_primes_as_the_user_and_gives_them_its_files(self):
         user = pwd.getpwnam("nobody")
         self.folder.chmod(0o777)
-        self.write("who", "").chmod(0o666)
+        who = self.journal("who")
         self.gpudiag(
             "warmup",
             "--prime",
@@ -186,10 +188,12 @@ class Runs(Case):
             "--",
             "sh",
             "-c",
-            'echo "$(id -u) ${CUDA_CACHE_PATH:+copy}" >> who',
+            'echo "$(id -u) ${CUDA_CACHE_PATH:+copy}" >> who; mkdir -p cache; touch cache/$(id -u) output',
             SUDO_UID=str(user.pw_uid),
         )
-        self.assertEqual((self.folder / "who").read_text(), f"0 copy\n{user.pw_uid} \n0 copy\n")
+        self.assertEqual(who(), ["0 copy", f"{user.pw_uid} ", "0 copy"])
+        self.assertEqual([path.stat().st_uid for path in self.folder.glob("cache/*")], [user.pw_uid])
+        self.assertFalse((self.folder / "output").exists())
         self.assertEqual((self.folder / "out").stat().st_uid, user.pw_uid)
 
 

@@ -15,6 +15,15 @@ using testing::Not;
 /// Arguments are separated by "¦". SECRET stands for the secret.
 const std::vector<std::string> leaky{
     "app¦--api-key=SECRET",
+    "app¦--dsn-like¦bob:SECRET@tcp(host:3306)/db",
+    "app¦--proxy¦bob:SECRET@proxy.example:8080",
+    "app¦--proxy=bob:SECRET@10.0.0.1",
+    "app¦--notify¦https://hooks.slack.com/services/T01/B02/SECRET",
+    "app¦--notify¦https://discord.com/api/webhooks/123/SECRET",
+    "app¦--notify¦https://api.telegram.org/bot123:SECRET/sendMessage",
+    "app¦--webhook-url¦https://example.org/SECRET",
+    "app¦--opts¦SOLVER.LR¦0.1¦DB.PASSWORD¦SECRET¦SEED¦1",
+    "app¦--opts¦db.api_key¦SECRET",
     "app¦--token¦SECRET",
     "app¦--key¦SECRET",
     "app¦--db-pw¦SECRET",
@@ -121,6 +130,27 @@ TEST(Secrets, OfTheCommandGoFromItsOutputWhereverTheyStand) {
   EXPECT_EQ(without_secrets("invalid password 'tiger' for me"), "invalid password '***' for me");
 }
 
+TEST(Secrets, GoFromWhatProgramsPrint) {
+  for (const std::string form :
+       {"Invalid API key: SECRET", "Incorrect API key provided: SECRET. Check it.", "bad access key 'SECRET'",
+        "| db_password | SECRET |", "│ password │ SECRET │", "  hub_token ........... SECRET", "password\tSECRET",
+        "api_key      SECRET", "[('Accept', '*/*'), ('X-Api-Key', 'SECRET')]",
+        "[(b'authorization', b'Basic SECRET')]", R"([["cookie", "a=SECRET"]])",
+        R"({"name": "DB_PASSWORD", "value": "SECRET"})", "API_KEY: str = 'SECRET'",
+        R"(def f(token: Optional[str]="SECRET"):)", "password: str | None = 'SECRET'",
+        "dial (bob:SECRET@db) failed"}) {
+    for (const std::string secret : {"hunter2", "Tr0ub4dor", "tigerlily"}) {
+      auto text = form;
+      text.replace(text.find("SECRET"), 6, secret);
+      EXPECT_THAT(without_secrets(text), Not(HasSubstr(secret)));
+    }
+  }
+  for (const char* text : {"HF_TOKEN is not set", "Set WANDB_API_KEY to log in", "the password was wrong",
+                           "| eos_token | </s> |", "max_tokens    4096", "use_auth_token ..... False",
+                           "columns ['token', 'label', 'split']", "KeyError: missing key: loss"})
+    EXPECT_EQ(without_secrets(text), text);
+}
+
 TEST(Secrets, TakeNothingElseWithThem) {
   EXPECT_EQ(masked("app¦--api-key=a b¦--max-tokens¦9"), "app¦--api-key=***¦--max-tokens¦9");
   EXPECT_EQ(masked("sh¦-c¦HF_TOKEN=abc run --password 'p w' -n 1"), "sh¦-c¦HF_TOKEN=*** run --password '***' -n 1");
@@ -136,6 +166,9 @@ TEST(Secrets, LookAlikesStayReadable) {
         "app¦--use_auth_token¦True¦--no-auth¦serve¦--password-file¦/run/pw¦--compat¦legacy",
         "app¦--two-pass¦encode¦--num-key-value-heads¦8¦--label_key=target¦--token¦--verbose",
         "app¦--model¦hf_bert_large_from_the_hub¦meta-llama/Meta-Llama-3-8B-Instruct-v2",
+        "docker¦run¦nvcr.io/pytorch:24.01@sha256:0a1b¦ubuntu:22.04@sha256:0a1b",
+        "app¦git@github.com:me/repo¦mailto:me@example.org¦--metric¦val:recall@10¦at::native::f@plt",
+        "app¦--opts¦MODEL.KEY_DIM¦64¦DATA.TOKENIZER¦gpt2¦https://example.org/robots/1",
         "docker¦run¦-p¦8080:80¦-u¦1000:1000¦image", "mysql¦-p¦database",
         "python¦-u¦train.py¦-p¦4¦-a¦resnet50¦http://host:8000/a@b",
         "sh¦-c¦app --token $HF_TOKEN; echo done | tee log", "KeyError: missing key 'loss' in at::native::key::sort",

@@ -9,9 +9,9 @@ int bisect(const Options& options) {
     throw InputError("the command, and nothing else, goes after --, as in `gpudiag bisect -- make run`.");
   Outputs outputs(options);
   outlive_signals();
-  auto evidence = bisect(options.record, {options.runs, options.profiler, [&](const std::string& recording) {
-                                            outputs.save_recording(recording);
-                                          }});
+  auto evidence =
+      bisect(options.record, {options.runs, options.profiler, options.in_place,
+                              [&](const std::string& recording) { outputs.save_recording(recording); }});
   return outputs.deliver(evidence, Question::bisect, {"command", {}});
 }
 

@@ -198,6 +198,8 @@ void define(CLI::App& app, Options& options) {
   for (auto* command : {warmup, streams, skew, usage, kernels, memory, bisect, trial, run})
     command->add_flag("--as-root", options.as_root,
                       "Under sudo on a Jetson, run the command as root even if you could trace it");
+  for (auto* command : {warmup, bisect, trial})
+    command->add_flag("--in-place", options.in_place, "Let each run change your files");
   for (auto* command : {warmup, streams, skew, usage, kernels, memory, run}) add_tracer_options(*command, options);
   for (auto* command : {streams, skew, usage, kernels, memory, run}) add_window_options(*command, options);
   for (auto* command : {warmup, streams, skew, usage, kernels, memory, analyze, diff, exporter})

@@ -33,7 +33,7 @@ struct Options {
   TryOptions trial;
   std::string architecture, cuda_version, profiler;
   std::optional<int> runs, pid;
-  bool watch = false, list = false, yes = false, as_root = false;
+  bool watch = false, list = false, yes = false, as_root = false, in_place = false;
   bool probe_options_given = false;
 
   bool uses_standard_output() const { return json == "-" || markdown == "-" || html == "-" || junit == "-"; }

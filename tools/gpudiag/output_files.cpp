@@ -28,8 +28,7 @@ void check_replaceable(const OutputFile& output) {
   if (access(folder.c_str(), W_OK) != 0)
     throw InputError(format("{} {}: cannot write in {}: {}.", output.option, output.path, folder.string(),
                             std::strerror(errno)));
-  constexpr std::size_t head_bytes = 4096;
-  const auto head = read_file(path, head_bytes);
+  const auto head = read_file(path, OutputFile::head_bytes);
   if (fs::exists(path, ignored) && (!head || (!head->empty() && !output.is_of_kind(*head)))) {
     throw InputError(format("{} {}: that file exists and is not {}, so it is not replaced. Choose another name.",
                             output.option, output.path, output.kind));
@@ -73,6 +72,22 @@ std::string time_stamp() {
   std::tm parts{};
   std::strftime(stamp.data(), stamp.size(), "%Y%m%d-%H%M%S", gmtime_r(&now, &parts));
   return stamp.data();
+}
+
+std::optional<std::string> keep_recording_elsewhere(const std::string& recording) {
+  auto folders = folders_beside_a_command();
+  folders.insert(folders.begin(), user_folder("XDG_STATE_HOME", ".local/state").value_or(""));
+  for (const auto& folder : folders) {
+    const auto path = folder / format("recording-{}-{}.gpudiag", time_stamp(), getpid());
+    try {
+      if (folder.empty()) continue;
+      write_file(path, recording, 0600);
+      return path;
+    } catch (const InputError& error) {
+      tell_detail(error.what());
+    }
+  }
+  return std::nullopt;
 }
 
 void keep_in_state_folder(const std::string& json) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -7,6 +8,8 @@
 namespace gpudiag::cli {
 
 struct OutputFile {
+  static constexpr std::size_t head_bytes = 4096;
+
   const char* option;
   std::string path;  ///< Empty if it was not asked for; "-" is standard output.
   const char* kind;
@@ -21,6 +24,9 @@ void write_output(const std::string& path, const std::string& bytes);
 
 /// For a file's name, in UTC.
 std::string time_stamp();
+
+/// For a recording that could not be saved where it was meant to be. Gives its path.
+std::optional<std::string> keep_recording_elsewhere(const std::string& recording);
 
 /// Keeps a live run's report among the last few, and says where.
 void keep_in_state_folder(const std::string& json);

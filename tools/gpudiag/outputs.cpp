@@ -7,6 +7,7 @@
 
 #include "gpudiag/analysis/window.hpp"
 #include "gpudiag/answer/diagnose.hpp"
+#include "gpudiag/import/import.hpp"
 #include "gpudiag/report/redact.hpp"
 #include "gpudiag/report/render.hpp"
 #include "gpudiag/support/error.hpp"
@@ -55,6 +56,22 @@ bool succeeds(Write write) {
   }
 }
 
+/// Whether a run failed so early that its recording is worth less than the one in this file.
+bool would_replace_a_better_one(const std::string& recording, const std::string& path) {
+  constexpr std::size_t enough_to_tell = 100'000;
+  if (std::error_code ignored; !fs::is_regular_file(path, ignored)) return false;
+  try {
+    const auto run = import_live(recording, enough_to_tell);
+    if (!run.command || !run.command->failed()) return false;
+    const auto old = import_live(read_file(path).value_or(""), enough_to_tell);
+    const auto old_work = old.timeline.operations.size();
+    const bool was_good = old.command && !old.command->failed() && (old_work > 0 || !old.command->interrupted);
+    return was_good && run.timeline.operations.size() <= old_work / 2;
+  } catch (const InputError&) {
+    return false;
+  }
+}
+
 }  // namespace
 
 Outputs::Outputs(const Options& options) : options_(options) {
@@ -70,18 +87,26 @@ Outputs::Outputs(const Options& options) : options_(options) {
                                  [](std::string_view head) { return starts_with(head, wire::sync_marker); }}};
   for (const auto& format : formats_of(options)) files.push_back(format.file);
   check_outputs(files, options.files);
+  for (const auto& file : files) files_.emplace(file.path, ClaimedFile(file.path));
 }
 
 void Outputs::save_recording(const std::string& recording) {
   if (options_.save.empty()) return;
+  std::optional<std::string> path;
   failed_ |= !succeeds([&] {
-    write_output(options_.save, recording);
-    tell(format(
-        "recording saved in {} ({}). It reveals the host name, the command line with secrets masked, file paths, "
-        "function, kernel and NVTX names, GPU UUIDs, the names of other processes on the GPUs, and a failed "
-        "command's last error lines.",
-        options_.save, bytes_text(static_cast<double>(recording.size()))));
+    auto& file = files_.at(options_.save);
+    const bool spares_it = would_replace_a_better_one(recording, options_.save);
+    path = spares_it ? file.write_beside("failed", recording) : file.write(recording);
+    if (spares_it) tell(format("the command failed early, so {} stays as it is.", options_.save));
   });
+  if (!path) path = keep_recording_elsewhere(recording);
+  if (!path) return;
+  tell(format(
+      "recording saved in {} ({}). It reveals the host name, the command line with secrets masked, file paths, "
+      "function, kernel and NVTX names, GPU UUIDs, the names of other processes on the GPUs, and the lines in "
+      "which "
+      "a failed command said why.",
+      *path, bytes_text(static_cast<double>(recording.size()))));
 }
 
 int Outputs::deliver(Evidence& evidence, Question question, Source source) {
@@ -114,6 +139,13 @@ int Outputs::deliver(Evidence& evidence, Question question, Source source) {
   return had_no_gpu && status != bad_input ? no_gpu : status;
 }
 
+bool Outputs::write(const OutputFile& file, const std::string& bytes) {
+  std::string path;
+  if (!succeeds([&] { path = files_.at(file.path).write(bytes); })) return false;
+  // If another rank has taken the name, it holds a report all the same.
+  return path == file.path || file.is_of_kind(read_file(file.path, OutputFile::head_bytes).value_or(""));
+}
+
 int Outputs::publish(Report report, bool live) {
   // A saved report shows its own gates again, but only those that are asked for now decide the status.
   const auto first_gate = options_.max_slowdown ? 0 : static_cast<std::ptrdiff_t>(report.gates.size());
@@ -126,8 +158,7 @@ int Outputs::publish(Report report, bool live) {
                         [](const Format& format) { return format.file.path != "-"; });
   if (live) keep_in_state_folder(render_json(report));
   for (const auto& format : formats) {
-    if (!format.file.path.empty())
-      failed_ |= !succeeds([&] { write_output(format.file.path, format.render(report)); });
+    if (!format.file.path.empty()) failed_ |= !write(format.file, format.render(report));
   }
   if (!options_.uses_standard_output())
     failed_ |= !succeeds([&] { write_output("-", render_text(report, style_for(STDOUT_FILENO))); });

@@ -1,8 +1,12 @@
 #pragma once
 
+#include <map>
+
+#include "claimed_file.hpp"
 #include "gpudiag/model/report.hpp"
 #include "gpudiag/report/gates.hpp"
 #include "options.hpp"
+#include "output_files.hpp"
 
 namespace gpudiag::cli {
 
@@ -20,8 +24,12 @@ class Outputs {
   int publish(Report report, bool live = false);
 
  private:
+  /// False, and it has said why, if that name does not hold a report afterwards.
+  bool write(const OutputFile& file, const std::string& bytes);
+
   const Options& options_;
   Gates gates_;
+  std::map<std::string, ClaimedFile> files_;
   bool failed_ = false;
 };
 

@@ -9,7 +9,7 @@
 #include "gpudiag/support/text.hpp"
 #include "gpudiag/system/held_signals.hpp"
 #include "gpudiag/system/memory.hpp"
-#include "gpudiag/trial/repeated_input.hpp"
+#include "gpudiag/trial/rerun_notice.hpp"
 #include "output_files.hpp"
 #include "outputs.hpp"
 
@@ -48,6 +48,7 @@ int try_out(const Options& options) {
     throw InputError("the command, and nothing else, goes after --, as in `gpudiag try -- python train.py`.");
   auto trial = options.trial;
   trial.runs = options.runs;
+  trial.in_place = options.in_place;
   trial.max_events = options.max_events;
   for (auto& change : trial.own) change.grade = trial.lower_precision ? Grade::lower_precision : Grade::rounding;
   for (const auto& name : trial.only) {
@@ -55,11 +56,8 @@ int try_out(const Options& options) {
       throw InputError(format("--only {0} and --skip {0} contradict each other.", name));
   }
   Outputs outputs(options);
-  if (trial.most_runs() > 1) RepeatedInput::refuse_a_pipe();
-  tell(
-      format("running the command at most {}, with its output hidden. A run may be ended early, and may "
-             "overwrite what the command writes, such as checkpoints.",
-             counted(trial.most_runs(), "time")));
+  if (trial.most_runs() > 1) refuse_piped_input();
+  announce_reruns(format("at most {}, with its output hidden", counted(trial.most_runs(), "time")), trial.in_place);
   if (!options.yes && isatty(STDIN_FILENO) != 0 && !user_agrees())
     throw InputError("nothing was run. --yes skips this question.");
 

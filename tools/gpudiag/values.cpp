@@ -3,7 +3,9 @@
 #include <unistd.h>
 #include <wordexp.h>
 
+#include "claimed_file.hpp"
 #include "gpudiag/support/error.hpp"
+#include "gpudiag/support/files.hpp"
 #include "gpudiag/support/secrets.hpp"
 #include "gpudiag/support/text.hpp"
 #include "gpudiag/support/units.hpp"
@@ -94,7 +96,12 @@ std::string expand_name(std::string_view pattern) {
     name += value.empty() ? pattern.substr(i, 1) : value;
     i += value.empty() ? 0 : 1;
   }
-  return name;
+  // Ranks on several machines cannot take turns, so each but the first gets a name of its own.
+  std::error_code ignored;
+  const bool is_shared = !name.empty() && name != "-" && !contains(pattern, "%r") && !contains(pattern, "%p") &&
+                         (!fs::exists(name, ignored) || fs::is_regular_file(name, ignored));
+  const auto rank = own_rank().value_or("0");
+  return is_shared && rank != "0" && !contains(name, rank) ? name_with(name, "rank" + rank) : name;
 }
 
 }  // namespace gpudiag::cli

@@ -58,6 +58,7 @@ int of_command(const Options& options) {
   outlive_signals();
   auto warmup = options.warmup;
   warmup.max_events = options.max_events;
+  warmup.in_place = options.in_place;
   auto evidence =
       record_warmup(options.record, warmup, [&](const std::string& first) { outputs.save_recording(first); });
   return outputs.deliver(evidence, Question::warmup, {"command", {}});
@@ -71,8 +72,8 @@ int warmup(const Options& options) {
   if (has_command && has_files) throw InputError("warmup takes a command after --, or files, not both.");
   if (options.warmup.cold && options.warmup.prime)
     throw InputError("--cold uses a private cache, so it cannot prime yours. Choose one.");
-  if (!has_command && (options.warmup.cold || options.warmup.runs || !options.save.empty()))
-    throw InputError("--cold, --runs and --save need a command, after --.");
+  if (!has_command && (options.warmup.cold || options.warmup.runs || options.in_place || !options.save.empty()))
+    throw InputError("--cold, --runs, --in-place and --save need a command, after --.");
   if (has_files && options.warmup.prime) throw InputError("--prime needs a command, after --, or no input at all.");
   if (!has_files && !(options.architecture + options.cuda_version).empty())
     throw InputError("--arch needs files or folders.");

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -11,6 +12,11 @@ using Lines = std::vector<std::string_view>;
 
 /// The errors of CUDA, its libraries and the frameworks, and the kernel log's Xid lines.
 bool import_error_messages(const Lines& lines, Assembler& assembler);
+
+/// The lines of a command's error output that are worth keeping, masked, and without the `secrets`: those that are
+/// recognised and, if it failed, the few that say how and where.
+std::vector<std::string> excerpt_of_errors(std::string_view output, const std::vector<std::string>& secrets,
+                                           bool failed);
 
 /// Reads every log, table, summary and error among these lines, so a forum post that holds several is one input.
 /// Gives false if it found none. A long text can be given in successive pieces, under the same name.

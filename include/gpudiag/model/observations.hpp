@@ -74,6 +74,7 @@ struct Observations {
   std::vector<GpuEvent> events;
   std::vector<CrowdSample> crowds;
   std::vector<HostMemorySample> host_memory;
+  std::vector<Span> held;  ///< gpudiag redirected a rerun's calls on files. Those of one sample are put together.
   std::optional<Time> last_progress;     ///< Before the snapshot of all threads.
   bool hung = false;                     ///< --hang-after ended it.
   std::vector<std::string> error_lines;  ///< The command's, without secrets.

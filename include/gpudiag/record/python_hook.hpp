@@ -18,11 +18,13 @@ class PythonHook {
   /// The variables that start it, for a command that would have had this PYTHONPATH.
   std::map<std::string, std::string> environment(const std::string& python_path) const;
 
+  const fs::path& folder() const { return folder_.path(); }
+
   /// What the module has written in each process so far: lines of fields.
   std::map<int, std::vector<std::vector<std::string>>> results() const;
 
  private:
-  TemporaryFolder folder_;
+  TemporaryFolder folder_{folders_beside_a_command()};
   /// By this name, the hook's frames are known not to be the user's.
   fs::path modules_ = folder_.path() / "site-packages";
   std::string module_;

@@ -8,8 +8,9 @@
 
 #include "gpudiag/model/steps.hpp"
 #include "gpudiag/model/time.hpp"
+#include "gpudiag/sandbox/overlay.hpp"
 #include "gpudiag/support/files.hpp"
-#include "gpudiag/system/follower.hpp"
+#include "gpudiag/system/monitor.hpp"
 #include "gpudiag/system/nvml.hpp"
 #include "gpudiag/wire/layers.hpp"
 #include "gpudiag/wire/tracer_control.hpp"
@@ -56,7 +57,9 @@ struct RecordOptions {
   Time sample_period = 50ms;
   int output = -1;  ///< Replaces the command's standard output.
   int errors = -1;
-  Follower* follower = nullptr;
+  int input = -1;
+  Monitor* monitor = nullptr;
+  Overlay* overlay = nullptr;  ///< What the monitor shows the command in place of the real files.
   bool timeout_is_normal = false;
   bool read_gpus = true;
   /// Asked at each sample, with a way to get what has been recorded so far. If it holds, the command is ended,

@@ -14,4 +14,12 @@ inline Time clock_now(clockid_t clock) {
 
 inline Time monotonic_now() { return clock_now(CLOCK_MONOTONIC); }
 
+/// Safe in a signal handler.
+template <typename Condition>
+void poll_until(Time patience, Condition done) {
+  const timespec pause{0, Time(200us).count()};
+  for (const Time limit = monotonic_now() + patience; !done() && monotonic_now() < limit;)
+    nanosleep(&pause, nullptr);
+}
+
 }  // namespace gpudiag

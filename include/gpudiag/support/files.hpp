@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 namespace gpudiag {
 
@@ -30,11 +31,17 @@ class Descriptor {
   int fd_;
 };
 
+/// $TMPDIR, and then the system's.
+std::vector<fs::path> usual_temporary_folders();
+/// For what gpudiag needs while a command runs. The command's own temporary folder comes last, since it may empty
+/// that. `for_programs` puts file systems last that do not allow them.
+std::vector<fs::path> folders_beside_a_command(bool for_programs = false);
+
 /// A folder that only this user can enter, removed with all that it holds.
 class TemporaryFolder {
  public:
-  /// `for_programs` passes over file systems that do not allow them, if it can.
-  explicit TemporaryFolder(bool for_programs = false);
+  /// In the first of these folders that can be written to.
+  explicit TemporaryFolder(const std::vector<fs::path>& parents = usual_temporary_folders());
   TemporaryFolder(const TemporaryFolder&) = delete;
   TemporaryFolder& operator=(const TemporaryFolder&) = delete;
   ~TemporaryFolder();
@@ -49,7 +56,8 @@ std::optional<std::string> read_file(const fs::path& path, std::size_t at_most =
 /// False for a file system that is mounted noexec.
 bool allows_programs(const fs::path& folder);
 bool write_all(int fd, std::string_view bytes);
-/// Writes the whole file or leaves `path` as it was. Throws InputError.
+/// Writes the whole file or leaves `path` as it was. One that is replaced keeps its mode and owner. Throws
+/// InputError.
 void write_file(const fs::path& path, std::string_view bytes, unsigned mode = 0666,
                 std::optional<std::pair<unsigned, unsigned>> owner_and_group = {});
 /// The variable's value; empty if it is not set.

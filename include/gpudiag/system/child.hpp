@@ -10,8 +10,9 @@
 #include <vector>
 
 #include "gpudiag/model/evidence.hpp"
+#include "gpudiag/support/error.hpp"
 #include "gpudiag/support/files.hpp"
-#include "gpudiag/system/follower.hpp"
+#include "gpudiag/system/monitor.hpp"
 #include "gpudiag/system/user.hpp"
 
 namespace gpudiag {
@@ -21,7 +22,8 @@ struct ChildOptions {
   std::map<std::string, std::string> environment;  ///< Set on top of our own.
   int output = -1;                                 ///< Replaces standard output.
   int errors = -1;                                 ///< Replaces standard error.
-  Follower* follower = nullptr;
+  int input = -1;                                  ///< Replaces standard input.
+  Monitor* monitor = nullptr;
   std::function<void()> before_ending;  ///< Called at the timeout, before any signal.
   std::optional<Time> timeout;          ///< Then it gets SIGTERM, and later SIGKILL.
   std::optional<Time> leave_after;      ///< Then it is left running.
@@ -31,9 +33,14 @@ struct ChildOptions {
   std::function<bool()> has_hung;
   /// Called at each Ctrl-C. If it gives true, the command is ended too.
   std::function<bool()> on_interrupt;
-  /// How long it has to obey SIGTERM.
+  /// How long it has to obey SIGTERM. With no time at all, it gets only SIGKILL.
   std::function<Time()> patience = [] { return 5s; };
   std::optional<User> user;  ///< Runs it as this user.
+};
+
+/// The system does not let a monitor intercept the command's calls. The message says what is missing.
+struct CannotIntercept : InputError {
+  using InputError::InputError;
 };
 
 /// Runs a command on our own terminal and standard input, and waits for it. Signals meant to end it are passed on.

@@ -25,6 +25,8 @@ class HeldSignals {
   /// In a forked child: makes the signals as they were when gpudiag started.
   void restore_for_exec() const;
   std::optional<siginfo_t> wait(Time limit) const;
+  /// Drops this one, if it is waiting.
+  void discard(int signal) const;
 
  private:
   sighandler_t child_handler_;

@@ -42,8 +42,9 @@ std::vector<int> numbered_entries(const std::string& folder);
 std::int64_t bytes_read_by(int pid);
 std::int64_t bytes_written_by(int pid);
 
-/// The process that passes on a command's error output. It is no part of any tree.
-inline constexpr const char* relay_name = "gpudiag-relay";
+/// The processes that work for gpudiag beside a command. They are no part of any tree, and `pkill gpudiag` spares
+/// them.
+inline constexpr const char* helper_name = "gpu-diag-helper";
 
 /// Follows the descendants of a process. It remembers which processes are not among them, so asking often is cheap.
 class ProcessTree {

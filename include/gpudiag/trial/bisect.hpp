@@ -12,6 +12,7 @@ namespace gpudiag {
 struct BisectOptions {
   std::optional<int> runs;
   std::string profiler;  ///< "nsys", or its path. Empty means gpudiag's own tracer.
+  bool in_place = false;
   /// Gets the recording that the report is made from.
   std::function<void(const std::string&)> keep;
 };

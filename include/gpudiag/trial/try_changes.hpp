@@ -19,6 +19,7 @@ struct TryOptions {
   std::size_t max_events = Assembler::default_max_events;
   bool lower_precision = false;
   bool whole_runs = false;
+  bool in_place = false;
 
   std::size_t most_runs() const;
 };

@@ -13,6 +13,7 @@ struct WarmupOptions {
   std::size_t max_events = Assembler::default_max_events;
   bool cold = false;   ///< The first traced run gets an empty JIT cache, and finds its files out of the page cache.
   bool prime = false;  ///< The runs are meant to fill the user's own caches.
+  bool in_place = false;
 };
 
 /// Says how often it will run the command, then traces it that often. The evidence is that of the last run, and

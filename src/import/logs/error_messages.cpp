@@ -15,6 +15,7 @@ namespace {
 
 using ErrorCause = ErrorMessage::Cause;
 constexpr std::size_t longest_message_line = 4000;
+constexpr std::size_t most_message_lines = 10;
 
 struct SignMatch {
   const ErrorSign* sign = nullptr;
@@ -57,6 +58,11 @@ class Surroundings {
   bool fit(const ErrorSign& sign, std::size_t line) {
     return (sign.earlier.empty() || lines_with(sign.earlier).first < line) &&
            (sign.later.empty() || lines_with(sign.later).last > line);
+  }
+
+  void add_lines_that_fit(const ErrorSign& sign, std::set<std::size_t>& lines) {
+    if (!sign.earlier.empty()) lines.insert(lines_with(sign.earlier).first);
+    if (!sign.later.empty()) lines.insert(lines_with(sign.later).last);
   }
 
  private:
@@ -102,9 +108,8 @@ SignMatch sign_in(std::string_view line, std::size_t line_index, Surroundings& t
 /// A message can go on over several lines, or have been wrapped by a terminal. One with figures ends where it comes
 /// again.
 std::string whole_message(const Lines& lines, std::size_t first, const ErrorSign* sign, Surroundings& around) {
-  constexpr std::size_t most_lines = 10;
   std::string text;
-  for (auto i = first; i < std::min(lines.size(), first + most_lines) && !trim(lines[i]).empty(); ++i) {
+  for (auto i = first; i < std::min(lines.size(), first + most_message_lines) && !trim(lines[i]).empty(); ++i) {
     const auto line = lines[i].substr(0, longest_message_line);
     if (i > first && sign->cause == ErrorCause::out_of_memory && sign_in(line, i, around).sign == sign) break;
     for (const auto word : words(line)) text.append(word == ">" ? "" : word).append(word == ">" ? "" : " ");
@@ -264,6 +269,26 @@ bool read_error_messages(Paste& paste) {
   bool any = false;
   for (const auto& line : paste.lines) any |= reader.read(line);
   return any;
+}
+
+std::set<std::size_t> lines_of_known_errors(const Lines& lines, bool failed) {
+  // Each rank and each thread repeats an error.
+  constexpr int most_repeats = 8;
+  Surroundings around(lines);
+  std::map<const ErrorSign*, int> repeats;
+  std::set<std::string_view> seen;
+  std::set<std::size_t> known;
+  for (std::size_t i = 0; i < lines.size(); ++i) {
+    const auto match = sign_in(lines[i], i, around);
+    if (match.sign == nullptr || (!failed && match.cause != ErrorCause::profiler_conflict)) continue;
+    if (!seen.insert(lines[i]).second || ++repeats[match.sign] > most_repeats) continue;
+    known.insert(i);
+    around.add_lines_that_fit(*match.sign, known);
+    for (auto next = i + 1; next < std::min(lines.size(), i + most_message_lines); ++next) {
+      if (has_company(lines[next], 0, "mib|gib|bytes|capabilit|sm_|) - (|segmentation fault")) known.insert(next);
+    }
+  }
+  return known;
 }
 
 bool import_error_messages(const Lines& lines, Assembler& assembler) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -66,6 +67,9 @@ bool read_cprofile(Paste& paste);
 /// PyTorch's collect_env, and the reports of fastai and transformers.
 bool read_installation(Paste& paste);
 bool read_error_messages(Paste& paste);
+/// The indices of the lines from which that reads what it would read from all. Of a command that did not fail, only
+/// those that explain an empty profile count.
+std::set<std::size_t> lines_of_known_errors(const Lines& lines, bool failed);
 
 /// Keeps the errors that explain the others, and sets the rest aside.
 void keep_first_failures(Logs& logs);

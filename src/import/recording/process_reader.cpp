@@ -65,6 +65,10 @@ ProcessReader::ProcessReader(WriterState& writer, const Symbols& symbols, Time o
   if (const auto ended = writer.number("command_ended")) assembler.timeline().ended = boot_span(*ended, 0).start;
   if (const auto last = writer.number("last_progress"))
     assembler.evidence().observations.last_progress = boot_span(*last, 0).start;
+  for (const auto& held : writer.all("held")) {
+    const auto span = boot_span(std::atoll(held.c_str()), std::atoll(held.substr(held.find(' ') + 1).c_str()));
+    assembler.evidence().observations.held.push_back(span);
+  }
   if (const auto began = writer.number("cuda_init"))
     add_set_up(boot_span(*began, writer.number("attach_time").value_or(0)), SetUp::Kind::tracer);
 }

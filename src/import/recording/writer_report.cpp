@@ -89,7 +89,7 @@ void report_launcher(const WriterState& writer, Assembler& assembler) {
   }
   if (writer.has("disk_full"))
     assembler.note_gap("The disk filled up, so the recording may stop early.",
-                       "Set TMPDIR to a folder with room, or lower --max-size.");
+                       "Set GPUDIAG_TMPDIR to a folder with room, or lower --max-size.");
   if (writer.has("left_running")) {
     assembler.note_gap(format("Process {} was still running when the command ended, and had not started CUDA yet.",
                               writer.fact("left_running")),

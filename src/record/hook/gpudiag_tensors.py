@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import _thread
 import atexit
 import collections
+import os
 import threading
 import time
 from typing import Any
@@ -20,8 +22,9 @@ MOST_LINES = 12
 class Tracker:
     def __init__(self, torch: Any) -> None:
         self.torch = torch
+        self.pid = os.getpid()
         self.stopped = threading.Event()
-        self.thread = threading.Thread(target=self.follow, name="gpudiag", daemon=True)
+        self.ended = threading.Event()
         self.described: dict[int, float] = {}
         self.next_snapshot = 0.0
         self.in_snapshot = threading.local()
@@ -44,18 +47,21 @@ class Tracker:
             self.torch._C._cuda_attach_out_of_memory_observer(lambda device, size, *_: self.look(device, size))
         except Exception as error:
             report(("failed", "torch", repr(error)))
-        self.thread.start()
+        # The threading module must not know of it: some programs join every thread that it lists.
+        _thread.start_new_thread(self.follow, ())
         atexit.register(self.stop)
 
     def stop(self) -> None:
         self.stopped.set()
-        self.thread.join(1)
+        if os.getpid() == self.pid:
+            self.ended.wait(1)
 
     def follow(self) -> None:
         began = time.monotonic()
         while not self.stopped.wait(max(PERIOD_S, (time.monotonic() - began) / SAMPLES_IN_ITS_AGE)):
             for device in range(self.torch._C._cuda_getDeviceCount()):
                 self.look(device, 0)
+        self.ended.set()
 
     def look(self, device: int, refused: int) -> None:
         try:

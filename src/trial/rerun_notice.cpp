@@ -1,16 +1,16 @@
-#include "gpudiag/trial/repeated_input.hpp"
+#include "gpudiag/trial/rerun_notice.hpp"
 
 #include <poll.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "gpudiag/support/error.hpp"
+#include "gpudiag/support/format.hpp"
+#include "gpudiag/support/log.hpp"
 
 namespace gpudiag {
 
-RepeatedInput::RepeatedInput() : start_(lseek(STDIN_FILENO, 0, SEEK_CUR)) {}
-
-void RepeatedInput::refuse_a_pipe() {
+void refuse_piped_input() {
   struct stat status {};
   if (fstat(STDIN_FILENO, &status) != 0 || !S_ISFIFO(status.st_mode)) return;
   // A pipe that is already closed and empty feeds nothing.
@@ -21,8 +21,12 @@ void RepeatedInput::refuse_a_pipe() {
         "a command that reads a pipe cannot be repeated. Give it a file or </dev/null, or use --runs 1.");
 }
 
-void RepeatedInput::rewind() const {
-  if (start_ >= 0) lseek(STDIN_FILENO, start_, SEEK_SET);
+void announce_reruns(const std::string& how_often, bool in_place) {
+  tell(format(
+      "running the command {}. {} Anything else that it does, such as a request to a server, happens "
+      "each time and cannot be undone. Experiment trackers are switched off.",
+      how_often,
+      in_place ? "Each run changes your files, as --in-place allows." : "What it writes to files is thrown away."));
 }
 
 }  // namespace gpudiag

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "gpudiag/support/files.hpp"
+
+namespace gpudiag {
+
+/// A signal does not say whether it was sent to one process or to a whole group. This is a second process in
+/// gpudiag's group, which gets only those of the second kind.
+class SignalWitness {
+ public:
+  SignalWitness();
+  SignalWitness(const SignalWitness&) = delete;
+  SignalWitness& operator=(const SignalWitness&) = delete;
+  ~SignalWitness();
+
+  /// Whether it has got this signal since it was last asked. It waits a moment for one that is on its way.
+  bool got(int signal) const;
+
+ private:
+  Descriptor socket_;
+  int pid_ = -1;
+};
+
+}  // namespace gpudiag
