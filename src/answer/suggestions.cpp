@@ -32,7 +32,8 @@ std::vector<Suggestion> suggestions_of(const Analysis& analysis, const std::vect
     const auto saving = finding.saving && finding.in_loop ? std::optional(finding.saving->share()) : std::nullopt;
     const bool cause_has_changes =
         !finding.explained_by.empty() && !find_check(finding.explained_by)->changes.empty();
-    if (cause_has_changes || (is_minor && saving.value_or(0) < measurable_share)) continue;
+    if (finding.withholds_changes || cause_has_changes || (is_minor && saving.value_or(0) < measurable_share))
+      continue;
     bool is_first = true;
     for (const auto name : check.changes) {
       const auto& change = *find_change(name);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "gpudiag/support/format.hpp"
 #include "gpudiag/support/text.hpp"
@@ -33,6 +34,7 @@ std::string results_text(const Agreement& results) {
   const auto apart = results.difference.value_or(0) > 0 ? "differ by " + difference_text(*results.difference) : "";
   if (results.kind == Kind::not_finite) return "NaN or infinite";
   if (results.kind == Kind::wrong) return "wrong: " + (results.remark.empty() ? apart : results.remark);
+  if (results.kind == Kind::close && !results.difference) return results.remark;
   const auto text = results.kind == Kind::not_checked ? "not checked" : apart.empty() ? "the same" : apart;
   return results.remark.empty() ? text : text + ": " + results.remark;
 }
@@ -44,13 +46,21 @@ std::string fate_text(const Attempt& attempt) {
     case Fate::wrong_results: return results_text(attempt.results);
     case Fate::replaced: return "a later value gains more";
     case Fate::no_gain: return attempt.stacked ? "no further gain" : "no gain beyond the noise";
-    case Fate::unconfirmed: return "too few runs to be sure";
+    case Fate::unconfirmed:
+      return attempt.reason.empty() ? "too few runs to be sure" : "unconfirmed: " + attempt.reason;
     case Fate::failed:
       return "failed: " + (attempt.failure ? "it " + ending_of(attempt.failure->process) : attempt.reason);
     case Fate::no_effect: return "did not take effect";
     case Fate::does_not_apply: return "does not apply: " + attempt.reason;
     default: return "not tried: " + attempt.reason;
   }
+}
+
+/// After how many steps it has made up for its later start.
+std::optional<std::size_t> break_even_of(const Attempt& attempt, const Trials& trials) {
+  if (!attempt.time || !trials.baseline || *attempt.time >= *trials.baseline || attempt.later_start == 0ns)
+    return std::nullopt;
+  return static_cast<std::size_t>(std::ceil(fraction(attempt.later_start, *trials.baseline - *attempt.time)));
 }
 
 Table changes_table(const Trials& trials) {
@@ -66,6 +76,7 @@ Table changes_table(const Trials& trials) {
                                                {"outcome", "baseline"},
                                                {"runs", trials.baseline_runs},
                                                {time_key, *trials.baseline}});
+    if (trials.baseline_whole_run) row.emplace_back("run_s", *trials.baseline_whole_run);
     const double scatter = trials.baseline_difference.value_or(0);
     if (trials.baseline_difference) row.emplace_back("difference", scatter);
     table.cells.push_back({"as it is", duration_text(*trials.baseline), "", "",
@@ -80,6 +91,8 @@ Table changes_table(const Trials& trials) {
                              {"speedup", attempt.gain.factor},
                              {"speedup_error", attempt.gain.error},
                              {"stacked", attempt.stacked}});
+    if (attempt.time && attempt.whole_run) row.emplace_back("run_s", *attempt.whole_run);
+    if (const auto steps = break_even_of(attempt, trials)) row.emplace_back("break_even_steps", *steps);
     if (attempt.predicted) row.emplace_back("predicted_speedup", *attempt.predicted);
     if (attempt.time || attempt.outcome == Fate::wrong_results)
       row.emplace_back("results", results_text(attempt.results));
@@ -152,7 +165,35 @@ std::string no_gain_verdict(const Report& report, const Trials& trials) {
     text += format(" {} spoiled the results.", capitalised(number_word(static_cast<int>(wrong))));
   if (const auto failed = count(Fate::failed))
     text += format(" {} failed.", capitalised(number_word(static_cast<int>(failed))));
+  const auto is_unchecked = [](const Attempt& one) {
+    return one.outcome == Fate::unconfirmed && !one.reason.empty();
+  };
+  const auto unchecked = std::find_if(trials.attempts.begin(), trials.attempts.end(), is_unchecked);
+  if (unchecked != trials.attempts.end())
+    return text + format(" {} is faster, but its results could not be checked.", unchecked->suggestion.change.name);
   return count(Fate::unconfirmed) > 0 ? text + " More runs might show one: raise --runs." : text;
+}
+
+std::string gain_verdict(const Report& report, const Trials& trials, const Attempt& last, std::size_t changes) {
+  const auto gain = format("{} faster with {} change{}", factor_text(last.gain.factor),
+                           number_word(static_cast<int>(changes)), changes > 1 ? "s" : "");
+  const auto* unchecked =
+      last.results.kind == Agreement::Kind::not_checked ? ", but its results were not checked" : "";
+  const auto break_even = break_even_of(last, trials);
+  const auto whole =
+      last.whole_run && trials.baseline_whole_run
+          ? format("{} for {}", duration_text(*last.whole_run), duration_text(*trials.baseline_whole_run))
+          : "";
+  if (break_even && !whole.empty() && *last.whole_run > *trials.baseline_whole_run + 100ms) {
+    return format("Each step is {}{}. The whole run is slower, {}: that pays after {} steps, and it makes {}.",
+                  gain, unchecked, whole, count_text(*break_even), count_text(trials.steps));
+  }
+  auto text = format("{} runs {}{}.", program_of(report), gain, unchecked);
+  if (!whole.empty()) text += format(" That is for each step; the whole run takes {}.", whole);
+  if (break_even)
+    text += format(" It starts {} later, which pays after {} steps.", duration_text(last.later_start),
+                   count_text(*break_even));
+  return text;
 }
 
 void note_the_method(const Trials& trials, std::vector<std::string>& notes) {
@@ -163,6 +204,16 @@ void note_the_method(const Trials& trials, std::vector<std::string>& notes) {
     notes.push_back(format("{} The command ran {}{}.", methods[static_cast<std::size_t>(trials.clock)],
                            counted(trials.runs, "time"),
                            trials.ended_early ? ", each until its step time was known" : ""));
+  if (trials.baseline && trials.ended_early && trials.clock == Trials::Clock::steps)
+    notes.push_back(
+        format("Results were compared up to step {}. --whole-runs compares all.", count_text(trials.steps)));
+  for (const auto& attempt : trials.attempts) {
+    constexpr double much_longer = 1.25;
+    if (attempt.outcome == Fate::kept && attempt.whole_run &&
+        attempt.first_whole_run > scaled(*attempt.whole_run, much_longer) + 1s)
+      notes.push_back(format("The first run with {} took {}, since its caches were empty.",
+                             attempt.suggestion.change.name, duration_text(*attempt.first_whole_run)));
+  }
   for (const auto& attempt : trials.attempts) {
     const auto error = !attempt.failure                      ? attempt.reason
                        : attempt.failure->last_error.empty() ? attempt.failure->first_error
@@ -211,10 +262,7 @@ Report answer_trial(Report first, const Trials& trials) {
   if (kept.empty()) {
     report.verdict = trials.failure ? failure_verdict(trials) : no_gain_verdict(report, trials);
   } else {
-    const bool unchecked = kept.back()->results.kind == Agreement::Kind::not_checked;
-    report.verdict = format("{} runs {} faster with {} change{}{}. Nothing was edited.", program_of(report),
-                            factor_text(kept.back()->gain.factor), number_word(static_cast<int>(kept.size())),
-                            kept.size() > 1 ? "s" : "", unchecked ? ", but its results were not checked" : "");
+    report.verdict = gain_verdict(report, trials, *kept.back(), kept.size()) + " Nothing was edited.";
     if (trials.failure) report.notes.push_back(failure_verdict(trials));
   }
   const bool was_looked_at =

@@ -18,11 +18,11 @@ std::map<std::string, std::string> PythonHook::environment(const std::string& py
           {"GPUDIAG_HOOK", module_}};
 }
 
-std::map<int, std::vector<std::vector<std::string>>> PythonHook::results() const {
+std::map<int, std::vector<std::vector<std::string>>> PythonHook::results(const char* extension) const {
   std::map<int, std::vector<std::vector<std::string>>> all;
   std::error_code ignored;
   for (const auto& entry : fs::directory_iterator(modules_, ignored)) {
-    const auto text = entry.path().extension() == ".tsv" ? read_file(entry.path()).value_or("") : "";
+    const auto text = entry.path().extension() == extension ? read_file(entry.path()).value_or("") : "";
     auto lines = split(text, '\n');
     lines.pop_back();  // It is empty, or not yet whole.
     for (const auto line : lines) {

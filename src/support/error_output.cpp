@@ -8,9 +8,15 @@
 namespace gpudiag {
 namespace {
 
+bool is_a_frame(std::string_view line) {
+  // A log in JSON has a whole traceback on one line.
+  return contains(line, "File \"") && contains(line, "\", line ") && !contains(line, "Error: ");
+}
+
 bool tells_of_an_error(std::string_view line) {
   const auto lower = lower_case(line);
-  if (contains(lower, "warning") || contains(lower, "no error") || contains(lower, " 0 errors")) return false;
+  if (is_a_frame(line) || contains(lower, "warning") || contains(lower, "no error") || contains(lower, " 0 errors"))
+    return false;
   for (const char* sign :
        {"error",     "exception",        "fatal",   "fail",      "abort",     "cannot",  "can't",  "could not",
         "unable to", "invalid",          "unknown", "unrecogni", "not found", "no such", "denied", "segmentation",
@@ -22,7 +28,7 @@ bool tells_of_an_error(std::string_view line) {
 
 /// A traceback quotes the code below each frame, if it can find it. The exception's name follows the last.
 bool is_source_code(const std::vector<std::string_view>& lines, std::size_t i) {
-  if (i == 0 || !contains(lines[i - 1], "File \"") || !contains(lines[i - 1], "\", line ")) return false;
+  if (i == 0 || !is_a_frame(lines[i - 1])) return false;
   const auto line = trim(lines[i].substr(starts_with(lines[i], "[") ? lines[i].find(' ') + 1 : 0));
   const auto name = line.substr(0, line.find(':'));
   return name.find_first_of(" (=") != std::string_view::npos ||

@@ -28,6 +28,13 @@ bool is_long_enough(const std::optional<TracedLoop>& loop) {
          ((loop->steps >= 48 && loop->length >= 3s) || (loop->steps >= 12 && loop->length >= 10s));
 }
 
+ChangedRun::Stream stream_in(const fs::path& file) {
+  constexpr std::size_t most_kept = std::size_t{16} << 20U;
+  auto text = read_file(file, most_kept).value_or("");
+  const bool is_all = text.size() < most_kept;
+  return {std::move(text), is_all};
+}
+
 CommandRun run_untraced_until_timed(const RecordOptions& options, const RunPlan& plan, const PythonHook& hook) {
   bool enough = false;
   auto child = untraced_child(options);
@@ -44,10 +51,14 @@ CommandRun run_untraced_until_timed(const RecordOptions& options, const RunPlan&
 
 std::pair<std::string, std::string> variable_of(const std::string& word, const Change& change,
                                                 const std::string& cache) {
-  const auto name = word.substr(0, word.find('='));
+  auto name = word.substr(0, word.find('='));
   auto value = word.substr(name.size() + 1);
   if (change.has(Change::users_own)) return {name, value};
   if (starts_with(value, Change::cache_mark)) value.replace(0, Change::cache_mark.size(), cache);
+  // PyTorch reads its newer name only if the older is not set.
+  if (name == "PYTORCH_CUDA_ALLOC_CONF" && environment(name.c_str()).empty() &&
+      !environment("PYTORCH_ALLOC_CONF").empty())
+    name = "PYTORCH_ALLOC_CONF";
   // Such a variable is a list, of which the user's own entries stay.
   if (const auto own = environment(name.c_str()); ends_with(name, "_CONF") && !own.empty())
     value = own + "," + value;
@@ -63,6 +74,12 @@ RecordOptions ChangedRuns::with(const std::vector<const Change*>& changes, const
   variables = {{"GPUDIAG_TRY_SURVEY", plan.is_first ? "1" : ""},
                {"GPUDIAG_TRY_CHANGES", ""},
                {"GPUDIAG_TRY_STEPS", std::to_string(plan.steps)},
+               {"GPUDIAG_TRY_TRAINS", plan.trains ? "1" : ""},
+               {"GPUDIAG_TRY_ENDS", !plan.ends_at_steps  ? ""
+                                    : plan.only_on_a_gpu ? "on a GPU"
+                                                         : "1"},
+               {"GPUDIAG_TRY_IN_PLACE", options_.in_place ? "1" : ""},
+               {"GPUDIAG_TRY_BATCHES", plan.reads_batches ? "1" : ""},
                {"GPUDIAG_TRY_CACHE", scratch_.path()},
                {"GPUDIAG_TRY_FUNCTION", plan.function.file + ":" + plan.function.function},
                {"PYTHONPATH", environment("PYTHONPATH")}};
@@ -105,11 +122,11 @@ void ChangedRuns::trace(RecordOptions options, const RunPlan& plan, const Python
 }
 
 ChangedRun ChangedRuns::run(const std::vector<const Change*>& changes, const RunPlan& plan) {
-  constexpr std::size_t most_output = std::size_t{4} << 20U;
   const auto output = create_output_file(scratch_.path() / "output");
   const auto errors = create_output_file(scratch_.path() / "errors");
-  const PythonHook hook("gpudiag_try",
-                        {"gpudiag_changes", "gpudiag_loaders", "gpudiag_loop", "gpudiag_source", "gpudiag_steps"});
+  const PythonHook hook("gpudiag_try", {"gpudiag_batches", "gpudiag_changes", "gpudiag_function", "gpudiag_graph",
+                                        "gpudiag_loaders", "gpudiag_loop", "gpudiag_results", "gpudiag_seeds",
+                                        "gpudiag_source", "gpudiag_state", "gpudiag_steps"});
   auto options = with(changes, plan, hook);
   options.output = output.get();
   options.errors = errors.get();
@@ -129,8 +146,15 @@ ChangedRun ChangedRuns::run(const std::vector<const Change*>& changes, const Run
   result.length -= reruns_.copying_time();
   result.hook = HookReport(hook);
   for (const auto& [name, error] : result.hook.errors) tell_detail("the hook failed for " + name + ": " + error);
-  result.output = read_file(scratch_.path() / "output", most_output).value_or("");
-  result.output_is_whole = result.output.size() < most_output && !result.ending.stopped && !result.ending.timed_out;
+  result.output = stream_in(scratch_.path() / "output");
+  result.errors = stream_in(scratch_.path() / "errors");
+  if (!plan.is_first) {
+    auto rows = hook.results(".results");
+    // A program that makes no steps may still call a model.
+    const auto own = rows.count(result.hook.process) != 0 ? rows.find(result.hook.process) : rows.begin();
+    if (own != rows.end()) result.results = HookResults(own->second);
+    result.files = WrittenFiles(reruns_.written(), reruns_.removed());
+  }
   if (!result.ending.failed()) return result;
   auto& failure = result.failure.emplace();
   failure.process = result.ending;

@@ -8,15 +8,25 @@
 #include "gpudiag/trial/try_changes.hpp"
 #include "hook_report.hpp"
 #include "reruns.hpp"
+#include "results/hook_results.hpp"
+#include "results/written.hpp"
 
 namespace gpudiag {
 
 struct ChangedRun {
+  struct Stream {
+    std::string text;
+    bool is_all = true;
+  };
+
+  bool is_whole() const { return !ending.stopped && !ending.timed_out; }
+
   CommandRun ending;
   Time length{};
   HookReport hook;
-  std::string output;
-  bool output_is_whole = true;
+  HookResults results;
+  Stream output, errors;
+  WrittenFiles files;
   std::optional<TracedLoop> loop;
   std::optional<Failure> failure;
   std::string recording;  ///< Of the first run only, as is the evidence.
@@ -31,7 +41,9 @@ struct RunPlan {
   bool only_on_a_gpu = false;  ///< That holds only if they use one.
   bool ends_at_loop = false;   ///< Once the trace holds enough of a loop.
   std::size_t steps = 0;       ///< With 0, the hook decides how many are enough.
-  Site function;               ///< Its calls are the steps, in a program without a model.
+  bool trains = false;         ///< Those are an optimizer's.
+  bool reads_batches = false;
+  Site function;  ///< Its calls are the steps, in a program without a model.
   std::optional<Time> timeout;
 };
 

@@ -33,8 +33,31 @@ std::vector<Suggestion> wanted_changes(const std::vector<Suggestion>& suggested,
   return wanted;
 }
 
+/// 8502 for TensorRT 8.5.2, and 110000 for 11.0. 0 if trtexec did not say.
+double tensorrt_version(const ChangedRun& run) {
+  return leading_number(after(run.output.text, "[TensorRT v").value_or("")).value_or(0);
+}
+
+/// Words it for this version of trtexec. Gives any reason against it.
+std::string fit_to_trtexec(Change& change, const RecordOptions& command, double version) {
+  constexpr double first_with_inf_streams = 8600, first_with_graphs_by_default = 110000;
+  if (!is_trtexec(command)) return "the command is not trtexec";
+  const auto is_given = [&](std::string_view option) {
+    return std::any_of(command.command.begin(), command.command.end(),
+                       [&](const std::string& argument) { return starts_with(argument, option); });
+  };
+  if (!starts_with(change.words[0], "--infStreams")) {
+    if (version >= first_with_graphs_by_default)
+      return is_given("--noCudaGraph") ? "leave out --noCudaGraph instead" : "TensorRT 11 uses a graph by default";
+    return is_given(change.words[0]) ? "it is set already" : "";
+  }
+  if (version > 0 && version < first_with_inf_streams) change.words = {"--streams=2"};
+  return is_given("--streams") || is_given("--infStreams") ? "it is set already" : "";
+}
+
 /// Empty if it applies.
-std::string obstacle_to(const Change& change, const HookReport& hook, const RecordOptions& command) {
+std::string obstacle_to(Change& change, const ChangedRun& first, const RecordOptions& command) {
+  const auto& hook = first.hook;
   if (change.has(Change::users_own)) return "";
   if (change.needs_the_hook()) {
     const auto found = hook.obstacles.find(change.name);
@@ -42,13 +65,11 @@ std::string obstacle_to(const Change& change, const HookReport& hook, const Reco
            : change.means == Change::Means::jax ? "the hook saw no JAX"
                                                 : "the hook saw no PyTorch";
   }
-  if (change.means == Change::Means::trtexec && !is_trtexec(command)) return "the command is not trtexec";
+  if (change.means == Change::Means::trtexec) return fit_to_trtexec(change, command, tensorrt_version(first));
   const auto is_given = [&](const std::string& word) {
-    const auto name = word.substr(0, word.find('='));
-    return change.means == Change::Means::variables
-               ? contains(name + "=" + environment(name.c_str()), word)
-               : std::any_of(command.command.begin(), command.command.end(),
-                             [&](const std::string& argument) { return starts_with(argument, name); });
+    const auto name = variable_of(word, change, "").first;
+    return contains("=" + environment(name.c_str()),
+                    word.substr(word.find('=') + (ends_with(name, "_CONF") ? 1 : 0)));
   };
   return std::all_of(change.words.begin(), change.words.end(), is_given) ? "it is set already" : "";
 }
@@ -80,7 +101,7 @@ Choice choose(const ChangedRun& first, const std::vector<Suggestion>& suggested,
     auto& attempt = choice.attempts.emplace_back(Attempt{one});
     if (can_take_a_function(one, first.hook)) {
       choice.plan.function = one.site;
-    } else if (attempt.reason = obstacle_to(one.change, first.hook, command); !attempt.reason.empty()) {
+    } else if (attempt.reason = obstacle_to(attempt.suggestion.change, first, command); !attempt.reason.empty()) {
       attempt.outcome = Attempt::Outcome::does_not_apply;
     } else if (one.change.grade == Grade::lower_precision && !options.lower_precision) {
       attempt.reason = "it needs --lower-precision";
@@ -108,9 +129,11 @@ Choice choose(const ChangedRun& first, const std::vector<Suggestion>& suggested,
       attempt.reason = "it shortens the start; use --whole-runs";
   }
 
-  // A short program is left to end by itself, since it may be saving its work just then.
+  // A short program is left to end by itself, so that all its results are compared.
   choice.plan.traced = choice.clock == Clock::traced_steps;
   choice.plan.ends_at_steps = was_cut && choice.clock == Clock::steps;
+  choice.plan.trains = first.hook.trains && choice.plan.function.function.empty();
+  choice.plan.reads_batches = any_pending([](const auto& one) { return one.change.has(Change::alters_samples); });
   choice.plan.ends_at_loop = was_cut && choice.plan.traced;
   // A change may hang the program, but a compiler must have time to finish.
   choice.plan.timeout = command.timeout.value_or(10 * first.length + 5min);

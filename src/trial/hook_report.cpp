@@ -19,17 +19,12 @@ std::size_t read_own_steps(const HookRows& rows, HookReport& own) {
   for (const auto& row : rows) {
     if (row[0] == "begin") {  // An optimizer takes over from a model.
       rank = count_in(row[1]);
+      own.trains = row[2] == "1";
       own.marks.clear();
-      own.enough_at = 0;
       own.done = false;
     }
     if (row[0] == "step") own.marks[count_in(row[1])] = Time(count_in(row[2]));
-    if (row[0] == "enough") own.enough_at = count_in(row[1]);
     if (row[0] == "done") own.done = row[1] == "1";
-    if (row[0] == "latest") own.latest_loss = std::strtod(row[1].c_str(), nullptr);
-    if (row[0] != "values") continue;
-    auto& sample = own.samples[row[1]] = {{}, row[2] == "1"};
-    for (const auto word : words(row[3])) sample.numbers.push_back(std::strtod(std::string(word).c_str(), nullptr));
   }
   return rank;
 }
@@ -41,6 +36,7 @@ void read_own_changes(const HookRows& rows, bool is_main, HookReport& all) {
     all.gpu |= row[0] == "gpu";
     if (row[0] == "survey") own.obstacles[row[1]] = row[2];
     if (row[0] == "failed") all.errors.emplace(row[1], row[2]);
+    if (row[0] == "raised") all.raised.push_back(row[1]);
     if (row[0] == "reseeds") all.reseeding.insert(row[1]);
     if (row[0] == "line")
       own.lines[row[1]].push_back({row[2], std::string(std::min(deepest_indent, count_in(row[3])), ' ') + row[4]});
@@ -65,9 +61,10 @@ HookReport::HookReport(const PythonHook& hook) {
     for (auto& row : rows) row.resize(most_fields);
     HookReport own;
     const auto rank = read_own_steps(rows, own);
-    const std::tuple place(own.steps() < fewest_steps, own.samples.empty(), rank, pid);
+    const std::tuple place(own.steps() < fewest_steps, own.marks.empty(), rank, pid);
     if (main && *main < place) continue;
     main = place;
+    own.process = pid;
     *this = std::move(own);
   }
   for (const auto& [pid, rows] : processes) read_own_changes(rows, main && pid == std::get<int>(*main), *this);

@@ -11,12 +11,8 @@
 
 namespace gpudiag {
 
-/// What the hook of `try` has seen in one run. Steps and values are those of the lowest rank that made steps.
+/// What the hook of `try` has seen in one run. Steps are those of the lowest rank that made steps.
 struct HookReport {
-  struct Sample {
-    std::vector<double> numbers;
-    bool coarse = false;  ///< Computed in 16 bits.
-  };
   /// Fewer cannot be timed.
   static constexpr std::size_t fewest_steps = 8;
 
@@ -28,11 +24,11 @@ struct HookReport {
   std::optional<Time> step_time(std::size_t last) const;
 
   std::map<std::size_t, Time> marks;  ///< When each step ended.
-  std::size_t enough_at = 0;
-  bool done = false;  ///< It has timed enough steps, and has reported all else.
+  bool done = false;                  ///< It has timed enough steps, and has reported all else.
   bool gpu = false;
-  std::map<std::string, Sample> samples;
-  std::optional<double> latest_loss;
+  bool trains = false;              ///< The steps are an optimizer's.
+  int process = 0;                  ///< That made them.
+  std::vector<std::string> raised;  ///< The exceptions that left a model or a backward pass.
 
   // By the name of the change.
   std::map<std::string, std::string> obstacles;  ///< An empty one means that it applies.

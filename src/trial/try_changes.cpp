@@ -11,10 +11,10 @@
 #include "gpudiag/support/statistics.hpp"
 #include "gpudiag/support/text.hpp"
 #include "gpudiag/system/held_signals.hpp"
+#include "gpudiag/system/private_names.hpp"
 #include "gpudiag/trial/gain.hpp"
-#include "gpudiag/trial/printed_results.hpp"
+#include "results/judge.hpp"
 #include "runner.hpp"
-#include "sampled_results.hpp"
 
 namespace gpudiag {
 namespace {
@@ -30,11 +30,10 @@ struct Series {
     for (const double time : times) logs += std::log(time);
     return from_seconds(std::exp(logs / static_cast<double>(times.size())));
   }
-  std::vector<const HookReport*> hooks() const {
-    std::vector<const HookReport*> all;
-    all.reserve(runs.size());
-    for (const auto& run : runs) all.push_back(&run.hook);
-    return all;
+  Time shortest_run() const {
+    Time shortest = Time::max();
+    for (const auto& run : runs) shortest = run.failure ? shortest : std::min(shortest, run.length);
+    return shortest == Time::max() ? runs[0].length : shortest;
   }
 };
 
@@ -132,7 +131,7 @@ class ChangeSearch {
         if (!run.loop || !is_the_same_loop(*run.loop)) return std::nullopt;
         return std::max(Time(1), run.loop->length / static_cast<Time::rep>(run.loop->steps));
       case Clock::throughput: {
-        const double rate = leading_number(after(run.output, "] Throughput: ").value_or("")).value_or(0);
+        const double rate = leading_number(after(run.output.text, "] Throughput: ").value_or("")).value_or(0);
         return rate > 1e-6 && rate < 1e9 ? std::optional(from_seconds(1 / rate)) : std::nullopt;
       }
       default: return run.length;
@@ -162,8 +161,7 @@ class ChangeSearch {
 
   void run_baseline() {
     auto run = run_once(baseline_);
-    if (plan_.steps == 0)
-      plan_.steps = plan_.ends_at_steps && run.hook.done ? run.hook.enough_at : run.hook.steps();
+    if (plan_.steps == 0) plan_.steps = run.hook.steps();
     if (!add(baseline_, std::move(run))) refuse(baseline_.runs.back());
   }
 
@@ -191,35 +189,21 @@ class ChangeSearch {
     return true;
   }
 
-  Agreement agreement_of(const Series& series, const Series& with) const {
-    // Printed numbers have few digits, and may be the end of a long computation.
-    constexpr double printed_tolerance = 1e-2, printed_low_tolerance = 1e-1;
-    const auto& run = series.runs.back();
-    Grade grade = Grade::same;
-    std::vector<std::string> settings;
-    bool other_random = false;
-    for (const auto* change : series.changes) {
-      grade = std::max(grade, change->grade);
-      settings.insert(settings.end(), change->words.begin(), change->words.end());
-      other_random |= run.hook.reseeding.count(change->name) > with.runs[0].hook.reseeding.count(change->name);
-    }
+  /// With the best so far, which shows what this change does, and with the unchanged runs, which show them all.
+  Agreement agreement_of(const Series& series) {
     if (trials_.clock == Clock::throughput) return {};
-    if (!with.runs[0].hook.samples.empty()) {
-      auto sampled = compare_sampled(with.hooks(), run.hook, grade, other_random);
-      // What the user's change does after the first steps shows only in what is printed. Where those steps already
-      // differ by rounding, a training may end anywhere.
-      if (sampled.difference != 0.0 || sampled.is_bad() || !series.changes.back()->has(Change::users_own))
-        return sampled;
+    const auto& run = series.runs.back();
+    auto agreement = judge_results(best().runs, run, {series.changes.back()});
+    if (best_ && !agreement.is_bad()) {
+      const auto in_all = judge_results(baseline_.runs, run, series.changes);
+      if (in_all.is_bad() || (in_all.kind == agreement.kind && in_all.remark.empty())) agreement = in_all;
     }
-    std::vector<Printed> unchanged;
-    unchanged.reserve(with.runs.size());
-    for (const auto& other : with.runs) unchanged.push_back({other.output, other.output_is_whole});
-    auto printed =
-        compare_printed(unchanged, {run.output, run.output_is_whole},
-                        grade == Grade::lower_precision ? printed_low_tolerance : printed_tolerance, settings);
-    return printed.kind != Agreement::Kind::not_checked || with.runs[0].hook.samples.empty()
-               ? printed
-               : compare_sampled(with.hooks(), run.hook, grade, other_random);
+    auto secrets = secrets_given_to(command_.command);
+    for (const auto* change : series.changes) {
+      for (auto& secret : secrets_in(change->words)) secrets.push_back(std::move(secret));
+    }
+    agreement.remark = abridged(without_secrets(agreement.remark, secrets));
+    return agreement;
   }
 
   /// Runs the change once more. False, with the outcome set, if that rules it out.
@@ -244,15 +228,12 @@ class ChangeSearch {
     if (trials_.clock == Clock::steps && !run.ending.timed_out && 2 * run.hook.steps() <= plan_.steps)
       return rule_out(Outcome::failed, format("it ended after {} of {} steps", run.hook.steps(), plan_.steps));
 
-    attempt.results = agreement_of(series, baseline_);
-    // What changes by itself, such as a date, is then seen to differ between the unchanged runs around this one.
-    if (attempt.results.kind == Agreement::Kind::wrong && has_room(1)) {
+    attempt.results = agreement_of(series);
+    // What changes by itself, such as a date, is then seen to differ between the other runs around this one.
+    if (attempt.results.kind == Agreement::Kind::wrong && has_room(best_ ? 2 : 1)) {
       run_baseline();
-      attempt.results = agreement_of(series, baseline_);
-    }
-    if (attempt.results.kind == Agreement::Kind::not_checked && best_) {
-      if (auto with_the_best = agreement_of(series, *best_); with_the_best.is_bad())
-        attempt.results = with_the_best;
+      if (best_) add(*best_, run_once(*best_));
+      attempt.results = agreement_of(series);
     }
     if (attempt.results.is_bad()) return rule_out(Outcome::wrong_results, "");
     attempt.outcome = Outcome::unconfirmed;
@@ -272,7 +253,7 @@ class ChangeSearch {
       // The second unchanged run gives the noise, and the scale for the results.
       if (baseline_.times.size() < 2 && has_room(1)) {
         run_baseline();
-        attempt.results = agreement_of(series, baseline_);
+        attempt.results = agreement_of(series);
       }
       const auto gain = gain_between(best().times, series.times);
       const bool large = gain.factor >= large_gain;
@@ -335,6 +316,13 @@ class ChangeSearch {
       throw;
     }
     times_[&attempt] = series.times;
+    note_whole_runs(attempt, series);
+    if (attempt.outcome == Outcome::kept && attempt.results.is_bad()) attempt.outcome = Outcome::wrong_results;
+    if (attempt.outcome == Outcome::kept && attempt.results.kind == Agreement::Kind::not_checked &&
+        (change.has(Change::alters_the_model) || change.has(Change::alters_samples))) {
+      attempt.outcome = Outcome::unconfirmed;
+      attempt.reason = attempt.results.remark;
+    }
     if (attempt.outcome != Outcome::kept) return;
     for (auto& other : trials_.attempts) {
       if (&other != &attempt && other.outcome == Outcome::kept && overrides(change, other.suggestion.change))
@@ -343,6 +331,23 @@ class ChangeSearch {
     if (best_) times_[leader_] = best_->times;
     leader_ = &attempt;
     best_ = std::move(series);
+  }
+
+  /// A change may buy quick steps with a slow start.
+  void note_whole_runs(Attempt& attempt, const Series& series) const {
+    if (!times_steps() || !attempt.time || baseline_.times.empty()) return;
+    const auto steps = static_cast<Time::rep>(steps_of(series.runs.back()));
+    const Time saved = steps * (baseline_.typical() - series.typical());
+    const Time later = series.shortest_run() - baseline_.shortest_run() + saved;
+    constexpr double noise_of_a_run = 0.1;
+    if (later > 100ms + scaled(baseline_.shortest_run(), noise_of_a_run)) attempt.later_start = later;
+    if (!series.runs.back().is_whole()) return;
+    attempt.whole_run = series.shortest_run();
+    attempt.first_whole_run = series.runs[0].length;
+  }
+
+  std::size_t steps_of(const ChangedRun& run) const {
+    return trials_.clock == Clock::traced_steps && run.loop ? run.loop->steps : run.hook.steps();
   }
 
   void conclude(const char* unfinished) {
@@ -358,7 +363,11 @@ class ChangeSearch {
     trials_.ended_early = plan_.ends_at_steps || plan_.ends_at_loop;
     trials_.baseline_runs = baseline_.times.size();
     if (!baseline_.times.empty()) trials_.baseline = baseline_.typical();
-    trials_.baseline_difference = scatter_of(baseline_.hooks());
+    if (!baseline_.times.empty() && times_steps()) {
+      trials_.steps = steps_of(baseline_.runs[0]);
+      if (baseline_.runs[0].is_whole()) trials_.baseline_whole_run = baseline_.shortest_run();
+    }
+    trials_.baseline_difference = scatter_of(baseline_.runs);
   }
 
   const RecordOptions& command_;

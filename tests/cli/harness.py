@@ -50,6 +50,8 @@ def log(name):
 
 
 class Case(unittest.TestCase):
+    time_limit = 120
+
     def setUp(self):
         scratch = tempfile.TemporaryDirectory()
         self.addCleanup(scratch.cleanup)
@@ -67,7 +69,7 @@ class Case(unittest.TestCase):
             capture_output=True,
             cwd=self.folder,
             env=dict(self.environment, **variables),
-            timeout=120,
+            timeout=self.time_limit,
         )
         allowed = (0, 4) if status is None else status if isinstance(status, range) else (status,)
         self.assertIn(done.returncode, allowed, done.stderr.decode(errors="replace"))

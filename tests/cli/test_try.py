@@ -72,6 +72,50 @@ class AnyCommand(Case):
         self.assertFalse(any("speedup" in row for row in report["changes"]))
         self.assertIn("no such mode", " ".join(report["notes"]))
 
+    def test_both_streams_and_the_files_are_compared(self):
+        script = """test -n "$HOW" || sleep 0.3
+        pick() { test "$HOW" = $1 && echo "$3" || echo "$2"; }
+        pick 1 PASS FAIL; pick 2 "accuracy 0.93" "accuracy 0.50" >&2; pick 3 "mean 1.500" "mean 2.500" > out.txt
+        pick 4 "$(printf '\\001a')" "$(printf '\\001b')" > image; test "$HOW" = 5 || echo x > more; test "$HOW" != 6 || rm input
+        mkdir run-$$; pick 7 "loss 0.5" "loss 0.9" > run-$$/log-$$.txt; pick 8 "sum 1.5000" "sum 1.5001" > close.txt"""
+        self.write("input", "")
+        report = self.attempt(script, *(f"--with=HOW={n}" for n in range(1, 9)))
+        self.assertEqual(
+            [re.sub(r"-\d+\.", ".", row["results"]) for row in report["changes"][1:]],
+            [
+                'wrong: it printed "FAIL"',
+                "wrong: it printed 0.50 for 0.93",
+                "wrong: it printed 2.500 for 1.500 in out.txt",
+                "wrong: it wrote another image",
+                "wrong: it did not write more",
+                "wrong: it removed other files",
+                "wrong: it printed 0.9 for 0.5 in log.txt",
+                "differ by 7e-5",
+            ],
+        )
+        self.assertEqual(outcomes(report)["HOW=8"], "kept")
+
+    def test_the_users_allocator_settings_stay(self):
+        for name in ("PYTORCH_ALLOC_CONF", "PYTORCH_CUDA_ALLOC_CONF"):
+            script = "env | grep ALLOC_CONF > runs; env | grep -q expandable || sleep 0.6"
+            report = self.attempt(script, "--only", "expandable-segments", "--runs", "4", **{name: "a:1"})
+            self.assertEqual(set(self.started()), {f"{name}=a:1", f"{name}=a:1,expandable_segments:True"})
+            self.started().clear()
+            pasted = ["sh", "-c", report["lines"][0]["line"] + f"; echo ${name}"]
+            self.assertEqual(subprocess.check_output(pasted), b"a:1,expandable_segments:True\n")
+
+    def test_trtexec_gets_the_options_of_its_version(self):
+        script = '#!/bin/sh\necho "$*" > runs; echo "&&&& RUNNING [TensorRT v$VERSION]\n[I] Throughput: 250 qps"'
+        self.write("trtexec", script).chmod(0o755)
+        for version, given, tried in (
+            ("8502", "-v", {"--useCudaGraph", "--streams=2"}),
+            ("8601", "--streams=4", {"--useCudaGraph"}),
+            ("110000", "-v", {"--infStreams=2"}),
+        ):
+            self.started().clear()
+            self.report("try", "--", "./trtexec", given, VERSION=version)
+            self.assertEqual(set(" ".join(self.started()).split()) - {given}, tried)
+
     def test_the_better_of_two_values_is_kept(self):
         report = self.attempt("sleep ${NAP:-0.9}", "--with", "NAP=0.4", "--with", "NAP=0")
         self.assertEqual(outcomes(report), {"NAP=0.4": "replaced", "NAP=0": "kept"})
@@ -93,7 +137,7 @@ class AnyCommand(Case):
         self.assertIn("time limit", self.attempt("sleep 60", "--with", "A=1", "--timeout", "0.2", status=4)["verdict"])
 
     def test_ctrl_c_reports_what_was_measured(self):
-        script = f"{SLOW}; echo >> count; test $(wc -l < count) -lt 4 || {{ touch ready; sleep 60; }}"
+        script = f"{SLOW}; echo >> count; test $(wc -l < count) -lt 4 || {{ touch ready; while :; do sleep 0.01; done; }}"
         command = [BUILD / "gpudiag", "try", "--json=out", "--in-place", "--with=FAST=1", "--", "sh", "-c", script]
         quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
         run = subprocess.Popen(command, cwd=self.folder, env=self.environment, start_new_session=True, **quiet)

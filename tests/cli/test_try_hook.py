@@ -139,6 +139,26 @@ class Hook(Case):
         self.attempt("gc-freeze", code, "--with", "BUG=8", "--runs", "4")
         self.assertEqual(self.last["changes"][1]["reason"], "wrong: it printed 8 for 7")
 
+    def test_a_graph_is_not_kept_where_python_changes_what_the_model_computes(self):
+        code = inference("torch.Scaled()").replace("        before =", "        CHANGE = 1.0 + step // 6\n        before =")
+        row = self.attempt("graph", code.replace("CHANGE", "model.temperature"))
+        self.assertEqual(row["reason"], "does not apply: Python changes model.temperature between calls")
+        self.assertEqual(self.attempt("graph", code.replace("CHANGE", "torch.scales[0]"))["outcome"], "wrong-results")
+
+    def test_the_pasted_graph_follows_an_attribute_that_changes_later(self):
+        lines = "\n".join(line for _, line in self.gains("graph", inference("torch.Scaled()"), 100, 20))
+        code = f"import torch\nmodel = torch.Scaled()\n{lines}\nwith torch.no_grad():\n"
+        code += "    print(*[model(torch.Tensor([6])).item() for model.temperature in (1, 1, 2, 2, 3, 1)])"
+        printed = subprocess.check_output([sys.executable, "-c", code], env=self.environment, text=True)
+        self.assertEqual(printed, "6.0 6.0 3.0 3.0 2.0 6.0\n")
+
+    def test_a_change_to_the_model_that_cannot_be_checked_gives_no_line(self):
+        unseeded = inference(settings="import os; torch.manual_seed(os.urandom(8))")
+        for change in ("graph", "compile"):
+            row = self.attempt(change, unseeded, "--runs", "7")
+            self.assertEqual((row["outcome"], row["reason"]), ("unconfirmed", "unconfirmed: unchanged runs differ too"))
+            self.assertEqual(("lines" in self.last, self.last["metrics"]["speedup"]), (False, 1))
+
     def test_a_function_stands_in_for_a_model(self):
         code = (
             "def make(factor):\n    def wave(x, more=1):\n        return torch.mul(x, factor * more)\n    return wave\n"
@@ -172,7 +192,9 @@ class Hook(Case):
     def test_an_endless_training_is_ended_and_its_first_evaluation_is_not_its_step(self):
         evaluation = "with torch.no_grad(): [model(torch.rand(1)) for _ in range(60)]\nimport time"
         code = training(settings=evaluation).replace("range(3)", "range(10**9)") + "        time.sleep(0.002)\n"
-        self.gains("workers", code, 800, 500)
+        row = self.attempt("workers", code, "--runs", "5")
+        self.assertEqual((row["outcome"], round(self.last["changes"][0]["step_s"], 3)), ("kept", 0.8))
+        self.assertAlmostEqual(row["step_s"], 0.5, delta=0.01)
         self.assertNotIn("signal", self.last["source"])
 
     def test_jax_gets_its_settings_and_keeps_them(self):
@@ -183,3 +205,14 @@ class Hook(Case):
         self.assertIn("tensorfloat32", seen()[-1])
         self.attempt("jax-cache", code, "--runs", "4")
         self.assertRegex(seen()[-1], "jax_compilation_cache_dir.*highest")
+
+    def test_the_lines_for_jax_set_what_was_measured(self):
+        code = "import jax, time\n# here\ntime.sleep(0.6 * (not jax.values)); print(*jax.values, file=open('journal', 'w'))"
+        seen = self.journal()
+        for change in ("jax-precision", "jax-cache"):
+            seen().clear()
+            self.assertEqual(self.attempt(change, code, "--runs", "5")["outcome"], "kept")
+            measured = max(seen())
+            pasted = code.replace("# here", "\n".join(line["line"] for line in self.last["lines"]))
+            subprocess.run([sys.executable, "-c", pasted], cwd=self.folder, env=self.environment, check=True)
+            self.assertEqual(seen()[-1], measured)

@@ -18,10 +18,10 @@ def follow(tree, job, where, code):
         for new in ast.parse(f"f({code})").body[0].value.keywords:
             for call in calls_at(function if line is None and name[1] == "DataLoader" else tree, name[1], line):
                 call.keywords = [new, *(old for old in call.keywords if old.arg != new.arg)]
-    elif name := re.match(r"around the call of (\S+)", where):
-        call = calls_at(tree, name[1], line)[0]
-        context = ast.parse(code + " pass").body[0].items[0].context_expr
-        call.func = ast.Call(context, [call.func], [])
+    elif where.startswith("before the model is made"):
+        function.body.insert(0, ast.parse(code))
+    elif where.startswith("before Distributed"):
+        function.body.insert([old.lineno for old in function.body].index(line), ast.parse(code))
     elif where.startswith("in place of"):
         function.body = [ast.parse(code) if getattr(old, "lineno", 0) == line else old for old in function.body]
     else:

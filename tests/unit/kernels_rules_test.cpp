@@ -111,6 +111,24 @@ TEST(UnfusedOptimizer, IgnoresThePassesBesideAFusedOne) {
   EXPECT_THAT(warnings(loop_of({half_gemm, lerp, root, fused})), IsEmpty());
 }
 
+TEST(UnfusedOptimizer, KeepsTheAlgorithmAndKnowsWhatLightningRefuses) {
+  constexpr const char* add_lists =
+      "void at::native::multi_tensor_apply_kernel<at::native::BinaryOpListAlphaFunctor<float>>()";
+  const auto fix_under = [](const char* file, const char* first, const char* second) {
+    TimelineBuilder run;
+    run.evidence().timeline.sites.push_back({"fit", file, 1});
+    run.repeat(20, [&] {
+      for (const char* name : {half_gemm, first, second}) run.kernel(1, 1ms, name, TimelineBuilder::filling);
+    });
+    return find(run.sync().report(), "unfused-optimizer")->fix;
+  };
+  EXPECT_THAT(fix_under("transformers/trainer.py", lerp, root), testing::HasSubstr("adamw_torch_fused"));
+  EXPECT_THAT(fix_under("transformers/trainer.py", add_lists, add_lists),
+              testing::Not(testing::HasSubstr("adamw")));
+  EXPECT_THAT(fix_under("lightning/pytorch/trainer/trainer.py", lerp, root),
+              testing::HasSubstr("gradient_clip_val"));
+}
+
 TEST(MemoryLayout, IgnoresOneConversionAtTheInput) {
   EXPECT_THAT(warnings(loop_of({to_nhwc, convolution})), ElementsAre("memory-layout"));
   std::vector<const char*> deep(80, convolution);

@@ -1,4 +1,6 @@
 // Each rule of the streams family: a program where it fires, and a look-alike where it must not.
+#include "gpudiag/answer/trial.hpp"
+#include "gpudiag/support/text.hpp"
 #include "timeline_builder.hpp"
 
 namespace gpudiag {
@@ -63,6 +65,18 @@ TEST(AllocationInLoop, FiresOnAFreeAfterEachLaunch) {
   TimelineBuilder run;
   run.loop_over(4, [&](int stream) { run.allocate().kernel(stream, 1ms).free(); });
   EXPECT_THAT(warnings(run.report()), ElementsAre("allocation-in-loop"));
+}
+
+TEST(AllocationInLoop, SuggestsExpandableSegmentsOnlyWhereTheyWork) {
+  for (const bool on_a_board : {false, true}) {
+    TimelineBuilder run;
+    run.evidence().timeline.processes[0].framework = Framework::pytorch;
+    if (on_a_board) run.evidence().system["l4t"] = "36.4.3";
+    run.loop_over(4, [&](int stream) { run.allocate().kernel(stream, 1ms).free(); });
+    const auto report = run.report();
+    EXPECT_EQ(contains(find(report, "allocation-in-loop")->fix, "expandable_segments"), !on_a_board);
+    EXPECT_EQ(study_first_run(run.evidence()).suggestions.empty(), on_a_board);
+  }
 }
 
 TEST(AllocationInLoop, IgnoresSetUpAndCleanUp) {
@@ -165,6 +179,15 @@ TEST(HardwareQueues, FiresOnDeepWorkInStreamsThatShareAQueue) {
   run.hardware_queues = 8;
   run.loop_over(16, [&](int stream) { run.repeat(4, [&] { run.kernel(stream, 2ms); }); });
   EXPECT_EQ(warnings(run.report()).at(0), "hardware-queues");
+}
+
+TEST(HardwareQueues, SuggestsNoMoreThanThereAre) {
+  for (const int queues : {8, 32}) {
+    TimelineBuilder run;
+    run.hardware_queues = queues;
+    run.loop_over(2 * queues, [&](int stream) { run.repeat(4, [&] { run.kernel(stream, 2ms); }); });
+    EXPECT_EQ(find(run.report(), "hardware-queues")->withholds_changes, queues == 32);
+  }
 }
 
 TEST(HardwareQueues, IgnoresOneKernelOnEachStream) {

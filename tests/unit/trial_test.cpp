@@ -43,7 +43,7 @@ using Match = Agreement::Kind;
 
 Match printed(std::string_view before, std::string_view again, std::string_view after,
               const std::string& setting = "FAST=1") {
-  return compare_printed({{before}, {again}}, {after}, 0.01, {setting}).kind;
+  return compare_printed({{before}, {again}}, {after}, {0.01, false, false, false, {setting}}).kind;
 }
 Match printed(std::string_view before, std::string_view after) { return printed(before, before, after); }
 
@@ -58,6 +58,38 @@ TEST(PrintedResults, MayDifferByRoundingOnly) {
   EXPECT_EQ(printed("took 3 s, sum 5", "took 1 s, sum 6"), Match::wrong);
 }
 
+TEST(PrintedResults, IncludeWordsAndRatesThatAreNoSpeed) {
+  EXPECT_EQ(printed("check: PASS\n", "check: FAIL\n"), Match::wrong);
+  EXPECT_EQ(printed("fast path\nPASS\n", "fast path\nFAIL (fast)\n"), Match::wrong);
+  EXPECT_EQ(printed("it is a cat\n", "it is a dog\n"), Match::wrong);
+  EXPECT_EQ(printed("word error rate: 0.12", "word error rate: 0.31"), Match::wrong);
+  EXPECT_EQ(printed("hit rate 0.9, frame rate 30", "hit rate 0.9, frame rate 90"), Match::close);
+  EXPECT_EQ(printed("right: 93/100", "right: 71/100"), Match::wrong);
+  EXPECT_EQ(printed("done\n", "WARNING: out of memory, skipping batch 3\ndone\n"), Match::wrong);
+  EXPECT_EQ(printed("done\n", "note: using the other path\ndone\n"), Match::close);
+  EXPECT_EQ(printed("epoch,loss,seconds\n1,0.5,9\n", "epoch,loss,seconds\n1,0.5,3\n"), Match::close);
+  EXPECT_EQ(printed("epoch,loss,seconds\n1,0.5,9\n", "epoch,loss,seconds\n1,0.7,9\n"), Match::wrong);
+  EXPECT_EQ(printed("1/2 loss=3.0\r2/2 loss=0.5\n", "2/2 loss=0.5\n"), Match::close);
+  EXPECT_EQ(printed("loss 2.0\nloss 0.0001\n", "loss 2.0\nloss 0.0003\n"), Match::close);
+  EXPECT_EQ(printed("━━━━ 8/8 1m 3s 9.1it/s loss 0.5", "━━━ 8/8 9s 90.1it/s loss 0.5"), Match::close);
+  EXPECT_EQ(printed("━━━━ 8/8 1m 3s 9.1it/s loss 0.5", "━━━ 8/8 9s 90.1it/s loss 0.9"), Match::wrong);
+  EXPECT_EQ(printed("score 0.1", "score 0.2"), Match::wrong);
+  const std::string_view settings = "Namespace(fast=False, workers=0, output=7)";
+  EXPECT_EQ(printed(settings, settings, "Namespace(fast=True, workers=8, output=7)", "--fast --workers 8"),
+            Match::close);
+}
+
+TEST(PrintedResults, OfALogAreItsNumbersAndVerdicts) {
+  const auto logged = [](std::string_view before, std::string_view after) {
+    return compare_printed({{before}, {before}}, {after}, {0.01}, TextKind::log).kind;
+  };
+  EXPECT_EQ(logged("accuracy 0.93\n", "accuracy 0.50\n"), Match::wrong);
+  EXPECT_EQ(logged("accuracy 0.93\n", ""), Match::wrong);
+  EXPECT_EQ(logged("PASS\n", "FAIL\n"), Match::wrong);
+  EXPECT_EQ(logged("The loader has few workers\naccuracy 0.93\n", "W0101 failed to fuse\naccuracy 0.93\n"),
+            Match::close);
+}
+
 TEST(PrintedResults, AreNotTimesOrSettings) {
   EXPECT_EQ(printed("sum 5 in 0.30 s", "sum 5 in 0.10 s"), Match::close);
   EXPECT_EQ(printed("total time per step: 3\nsum 5", "total time per step: 1\nsum 5"), Match::close);
@@ -65,7 +97,7 @@ TEST(PrintedResults, AreNotTimesOrSettings) {
   EXPECT_EQ(printed("job 114.3", "job 114.2", "job 46.0"), Match::not_checked);
   EXPECT_EQ(printed("threads: 8\n7", "threads: 8\n7", "threads: 2\n7", "NUM_THREADS=2"), Match::close);
   EXPECT_EQ(printed("slow path", "fast path"), Match::not_checked);
-  EXPECT_EQ(compare_printed({{"1\n2\n3\n"}}, {"1\n2", false}, 0, {}).kind, Match::close);
+  EXPECT_EQ(compare_printed({{"1\n2\n3\n"}}, {"1\n2", false}, {}).kind, Match::close);
 }
 
 TEST(PrintedResults, OfAnyBytesAgreeWithThemselves) {
@@ -75,7 +107,7 @@ TEST(PrintedResults, OfAnyBytesAgreeWithThemselves) {
   for (int trial = 0; trial < 2000; ++trial) {
     std::string text;
     for (auto left = random() % 30; left > 0; --left) text += pieces[random() % pieces.size()];
-    EXPECT_FALSE(compare_printed({{text}}, {text}, 0, {}).is_bad()) << text;
+    EXPECT_FALSE(compare_printed({{text}}, {text}, {}).is_bad()) << text;
   }
 }
 

@@ -19,6 +19,10 @@ struct Change {
     fills_a_cache = 1,  ///< Its first run shows nothing.
     costly = 2,         ///< It takes long to try, so only a warning suggests it.
     users_own = 4,
+    /// These two can alter what is computed, and are kept only if the model's outputs, or its samples, were
+    /// compared.
+    alters_the_model = 8,
+    alters_samples = 16,
   };
   /// In a variable's value, a folder that lasts from run to run.
   static constexpr std::string_view cache_mark = "{cache}";

@@ -80,10 +80,11 @@ struct Finding {
   std::string fix;
   std::string headline;  ///< For the verdict, if this finding comes first. If empty, the summary serves.
   std::optional<Saving> saving;
-  Time weight{};              ///< Ranks it: the replay's saving, even where that is too unsure to give.
-  bool in_loop = false;       ///< Its saving is a part of the loop, and not of the start.
-  bool ends_the_run = false;  ///< The program crashed or hung, so its speed gets no warning.
-  bool ignored = false;       ///< By --ignore: it fails no gate.
+  Time weight{};                   ///< Ranks it: the replay's saving, even where that is too unsure to give.
+  bool in_loop = false;            ///< Its saving is a part of the loop, and not of the start.
+  bool ends_the_run = false;       ///< The program crashed or hung, so its speed gets no warning.
+  bool ignored = false;            ///< By --ignore: it fails no gate.
+  bool withholds_changes = false;  ///< Those that its check suggests to `try` do not suit this case.
   std::vector<std::string> needs;
   std::vector<Site> sites;
   Fields evidence;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>
@@ -36,6 +37,12 @@ struct Agreement {
   std::string remark{};
 
   bool is_bad() const { return kind == Kind::wrong || kind == Kind::not_finite; }
+  /// Takes in that of further results. The first bad one stands.
+  void add(const Agreement& other) {
+    if (is_bad() || other.kind == Kind::not_checked) return;
+    if (other.is_bad() || kind == Kind::not_checked) *this = other;
+    difference = std::max(difference, other.difference);
+  }
 };
 
 /// The ratio of two times.
@@ -69,6 +76,10 @@ struct Attempt {
   std::size_t runs = 0;
   std::optional<Time> time{};
   Gain gain{};  ///< Over the unchanged command.
+  /// Where steps are timed and the command ends by itself: from its start to its end, once its caches are filled.
+  std::optional<Time> whole_run{};
+  std::optional<Time> first_whole_run{};
+  Time later_start{};  ///< What it adds to the time outside the steps, if that is beyond the noise.
   std::optional<double> predicted{};
   Agreement results{};
   std::optional<Failure> failure{};
@@ -81,7 +92,8 @@ struct Trials {
 
   Clock clock = Clock::whole_runs;
   std::size_t runs = 0, baseline_runs = 0;
-  std::optional<Time> baseline;
+  std::optional<Time> baseline, baseline_whole_run;
+  std::size_t steps = 0;                      ///< Of a run.
   std::optional<double> baseline_difference;  ///< Between the results of unchanged runs.
   std::vector<Attempt> attempts;
   std::optional<Failure> failure;  ///< Of the unchanged command.

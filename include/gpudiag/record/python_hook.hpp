@@ -21,7 +21,7 @@ class PythonHook {
   const fs::path& folder() const { return folder_.path(); }
 
   /// What the module has written in each process so far: lines of fields.
-  std::map<int, std::vector<std::vector<std::string>>> results() const;
+  std::map<int, std::vector<std::vector<std::string>>> results(const char* extension = ".tsv") const;
 
  private:
   TemporaryFolder folder_{folders_beside_a_command()};

@@ -6,42 +6,46 @@ import functools
 import gc
 import inspect
 import sys
-from typing import Any, Callable
+import weakref
+from typing import Any
 
-from gpudiag_hook import report
+from gpudiag_hook import after_import, report
 from gpudiag_source import is_in_trainer, name_of, place
 
 BEFORE_THE_LOOP = "before the loop"
-# The hook runs the very text that the user is given.
-GRAPHED = """\
-def graphed(forward):
-    graphs = {}
-    def replay(*args, **named):
-        inputs = [*args, *named.values()]
-        if torch.is_grad_enabled() or not all(torch.is_tensor(x) and x.is_cuda for x in inputs):
-            return forward(*args, **named)
-        shapes = (*named, *((x.shape, x.dtype) for x in inputs))
-        if shapes not in graphs:
-            kept, graph = [x.clone() for x in inputs], torch.cuda.CUDAGraph()
-            args, named = kept[:len(args)], dict(zip(named, kept[len(args):]))
-            forward(*args, **named)
-            with torch.cuda.graph(graph):
-                graphs[shapes] = graph, kept, forward(*args, **named)
-        graph, kept, outputs = graphs[shapes]
-        for old, new in zip(kept, inputs):
-            old.copy_(new)
-        graph.replay()
-        return torch.utils._pytree.tree_map_only(torch.Tensor, torch.clone, outputs)
-    return replay"""
+IN_BFLOAT16 = """\
+def in_bfloat16(forward):
+    def call(*args, **named):
+        with torch.autocast("%s", torch.bfloat16):
+            output = forward(*args, **named)
+        return output.float() if torch.is_tensor(output) and output.dtype == torch.bfloat16 else output
+    return call"""
 
 
 class Target:
     """An outermost model, or a function that stands in for one."""
 
-    def __init__(self, call: Callable[..., Any], model: Any) -> None:
-        self.call, self.model, self.calls = call, model, 0
-        self.parts = list(model.modules()) if model is not None else []
-        self.name = name_of(model) if model is not None else call.__name__
+    def __init__(self, torch: Any, subject: Any, is_a_model: bool) -> None:
+        self.torch, self.is_a_model = torch, is_a_model
+        self.get = weakref.ref(subject) if is_a_model else lambda: subject
+        self.name = name_of(subject) if is_a_model else subject.__name__
+        self.label, self.calls, self.is_graphed = "", 0, False
+
+    @property
+    def subject(self) -> Any:
+        return self.get()
+
+    @property
+    def parts(self) -> list[Any]:
+        return list(self.subject.modules()) if self.is_a_model else []
+
+    def run(self, code: str, definition: str = "") -> None:
+        """The hook makes a change by running the very text that the user is given. In it, {0} is the subject."""
+        scope = {"torch": self.torch, "subject": self.subject}
+        exec(compile(definition + "\n" + code.format("subject"), __file__, "exec"), scope)
+        changed = scope.pop("subject")
+        if not self.is_a_model:
+            self.get = lambda: changed
 
 
 class Change:
@@ -71,6 +75,9 @@ class Change:
     def after_first_call(self, target: Target, drew_random_numbers: bool) -> None:
         pass
 
+    def after_call(self, target: Target) -> None:
+        pass
+
     def applies(self, reason_against: str) -> bool:
         """Whether to make the change now. One place where it applies is enough."""
         self.reason = self.reason and reason_against
@@ -82,9 +89,6 @@ class Change:
             self.given.add(where + code)
             lines = code.split("\n")
             report(*(("line", self.name, where, len(line) - len(line.lstrip()), line) for line in lines))
-
-    def has_convolutions(self, target: Target) -> bool:
-        return any(isinstance(part, (self.torch.nn.Conv2d, self.torch.nn.ConvTranspose2d)) for part in target.parts)
 
 
 class Tf32(Change):
@@ -107,28 +111,25 @@ class Tf32(Change):
     def why_not(self) -> str:
         # Once a program has used the newer of these two switches, reading the older is an error.
         matmul = self.torch.backends.cuda.matmul
-        is_on = matmul.fp32_precision == "tf32" if hasattr(matmul, "fp32_precision") else matmul.allow_tf32
+        try:
+            is_on = matmul.fp32_precision == "tf32"
+        except (AttributeError, AssertionError):  # PyTorch 2.1 raises the second.
+            is_on = matmul.allow_tf32
         return "it is on already" if is_on else self.reason
 
 
 class Autocast(Change):
     def adopt(self, target: Target) -> None:
-        torch, call = self.torch, target.call
-        weight = next(target.model.parameters()) if target.parts else None
+        weight = next(target.subject.parameters()) if target.is_a_model else None
         if weight is None or not self.applies(self.obstacle(weight)):
             return
-
-        def cast(*args: Any, **named: Any) -> Any:
-            with torch.autocast(weight.device.type, torch.bfloat16):
-                output = call(*args, **named)
-            return output.float() if torch.is_tensor(output) and output.dtype == torch.bfloat16 else output
-
-        target.call = cast
+        definition, code = IN_BFLOAT16 % weight.device.type, "{0}.forward = in_bfloat16({0}.forward)"
+        target.run(code, definition)
         if is_in_trainer():
             self.keep("as an argument of TrainingArguments", "bf16=True")
         else:
-            code = 'with torch.autocast("%s", torch.bfloat16):' % weight.device.type
-            self.keep("around the call of %s%s" % (target.name, place()), code)
+            self.keep(BEFORE_THE_LOOP, definition)
+            self.keep(BEFORE_THE_LOOP, code.format(target.name))
 
     def obstacle(self, weight: Any) -> str:
         if weight.dtype != self.torch.float32 or self.torch.is_autocast_enabled():
@@ -138,13 +139,39 @@ class Autocast(Change):
 
 
 class ChannelsLast(Change):
+    """DistributedDataParallel lays out its buckets like the weights that it is given, and then relies on that."""
+
+    CODE = "{0}.to(memory_format=torch.channels_last)"
+
+    def start(self) -> None:
+        self.wrapper = self.torch.nn.parallel.DistributedDataParallel
+        wrap = self.wrapper.__init__
+
+        @functools.wraps(wrap)
+        def convert_and_wrap(wrapper: Any, module: Any, *args: Any, **named: Any) -> None:
+            if isinstance(module, self.torch.nn.Module):
+                where = "before DistributedDataParallel wraps the model" + place()
+                self.convert(Target(self.torch, module, True), where)
+            wrap(wrapper, module, *args, **named)
+
+        self.wrapper.__init__ = convert_and_wrap
+
     def adopt(self, target: Target) -> None:
-        torch = self.torch
-        if self.applies("" if self.has_convolutions(target) else "no convolution"):
+        if not any(isinstance(part, self.wrapper) for part in target.parts):
+            self.convert(target, BEFORE_THE_LOOP)
+
+    def convert(self, target: Target, where: str) -> None:
+        if self.applies(self.obstacle(target.parts)):
             # A first call may be an evaluation, and tensors that are made there cannot be trained.
-            with torch.inference_mode(False):
-                target.model.to(memory_format=torch.channels_last)
-            self.keep(BEFORE_THE_LOOP, "%s.to(memory_format=torch.channels_last)" % target.name)
+            with self.torch.inference_mode(False):
+                target.run(self.CODE)
+            self.keep(where, self.CODE.format(target.name))
+
+    def obstacle(self, parts: list[Any]) -> str:
+        if not any(isinstance(part, (self.torch.nn.Conv2d, self.torch.nn.ConvTranspose2d)) for part in parts):
+            return "no convolution"
+        is_sharded = any(type(part).__name__.startswith(("FSDP", "FullySharded", "DeepSpeed")) for part in parts)
+        return "its weights are sharded" if is_sharded else ""
 
 
 class CudnnBenchmark(Change):
@@ -173,15 +200,23 @@ class FusedOptimizer(Change):
 
         @functools.wraps(make)
         def make_fused(optimizer: Any, *args: Any, **named: Any) -> None:
-            if self.applies("it is fused already" if named.get("fused") else ""):
-                named.update(fused=True, foreach=None)
+            # AdamW may pass its arguments on to Adam.
+            if type(optimizer).__init__ is make_fused and self.applies(self.obstacle(kind, named)):
                 if is_in_trainer():
                     self.keep("as an argument of TrainingArguments", 'optim="adamw_torch_fused"')
                 else:
-                    self.keep("as an argument of %s%s" % (kind.__name__, place()), "fused=True")
+                    code = "fused=True, foreach=None" if named.get("foreach") else "fused=True"
+                    self.keep("as an argument of %s%s" % (kind.__name__, place()), code)
+                named.update(fused=True, foreach=None)
             make(optimizer, *args, **named)
 
         kind.__init__ = make_fused
+
+    def obstacle(self, kind: Any, named: dict[str, Any]) -> str:
+        if named.get("fused"):
+            return "it is fused already"
+        is_offered = kind is self.torch.optim.AdamW or not is_in_trainer()
+        return "" if is_offered else "the Trainer has no fused %s" % kind.__name__
 
 
 class Rewrite(Change):
@@ -193,15 +228,25 @@ class Rewrite(Change):
 
 
 class FusedAttention(Rewrite):
+    TIMM = "set_fused_attn(True, experimental=True)"
+
+    def start(self) -> None:
+        if self.active:
+            after_import("timm.layers.config", self.switch_timm)
+
+    def switch_timm(self, config: Any) -> None:
+        exec(self.TIMM, vars(config))
+        config.set_fused_attn = lambda *_, **__: None
+
     def adopt(self, target: Target) -> None:
         switches = [part for part in target.parts if hasattr(part, "set_attn_implementation")]
         eager = [part for part in switches if part.config._attn_implementation == "eager"]
-        plain = [part for part in target.parts if getattr(part, "fused_attn", None) is False]
-        if not self.applies("" if eager or plain else "no switch of Transformers or timm is off"):
+        # Once timm is switched, its layers are made fused.
+        of_timm = "timm" in sys.modules and any(getattr(part, "fused_attn", None) is self.active for part in target.parts)
+        if not self.applies("" if eager or of_timm else "no switch of Transformers or timm is off"):
             return
-        for part in plain:
-            part.fused_attn = True
-            self.keep("before the model is made", "timm.layers.set_fused_attn(True)")
+        if of_timm:
+            self.keep("before the model is made", "import timm; timm.layers." + self.TIMM)
         for part in eager[:1]:
             part.set_attn_implementation("sdpa")
             if part.config._attn_implementation == "sdpa":
@@ -209,49 +254,19 @@ class FusedAttention(Rewrite):
 
 
 class Compile(Rewrite):
+    def code_for(self, target: Target) -> str:
+        return "{0}.compile()" if target.is_a_model else "{0} = torch.compile({0})"
+
     def adopt(self, target: Target) -> None:
-        model = target.model
-        is_compiled = model is not None and (model._compiled_call_impl or hasattr(model, "_orig_mod"))
+        model = target.subject
+        is_compiled = getattr(model, "_compiled_call_impl", None) or hasattr(model, "_orig_mod")
         if self.applies("it is compiled already" if is_compiled else ""):
-            target.call = self.torch.compile(target.call)
+            target.run(self.code_for(target))
 
     def after_first_call(self, target: Target, drew_random_numbers: bool) -> None:
         super().after_first_call(target, drew_random_numbers)
         if self.active and sys.modules["torch._dynamo.utils"].counters["stats"]["unique_graphs"]:
-            code = "{0}.compile()" if target.parts else "{0} = torch.compile({0})"
-            self.keep(BEFORE_THE_LOOP, code.format(target.name))
-
-
-class Graph(Rewrite):
-    MOST_SHAPES = 4
-
-    def start(self) -> None:
-        self.shapes: set[object] = set()
-        self.graphs: list[dict[object, object]] = []
-
-    def adopt(self, target: Target) -> None:
-        if self.active:
-            scope = {"torch": self.torch}
-            exec(compile(GRAPHED, __file__, "exec"), scope)
-            target.call = scope["graphed"](target.call)
-            self.graphs.append(inspect.getclosurevars(target.call).nonlocals["graphs"])
-
-    def before_call(self, target: Target, inputs: list[Any]) -> None:
-        if self.active or len(self.shapes) > self.MOST_SHAPES:
-            return
-        if self.torch.is_grad_enabled():
-            self.reason = "gradients are on"
-        elif not all(self.torch.is_tensor(value) and value.is_cuda for value in inputs):
-            self.reason = "not every input is a tensor on the GPU"
-        else:
-            self.shapes.add(tuple(value.shape for value in inputs))
-            self.reason = "the shapes change" if len(self.shapes) > self.MOST_SHAPES else ""
-
-    def after_first_call(self, target: Target, drew_random_numbers: bool) -> None:
-        super().after_first_call(target, drew_random_numbers)
-        if any(self.graphs):
-            self.keep(BEFORE_THE_LOOP, GRAPHED)
-            self.keep(BEFORE_THE_LOOP, "{0} = graphed({0})".format(target.name + ".forward" * bool(target.parts)))
+            self.keep(BEFORE_THE_LOOP, self.code_for(target).format(target.name))
 
 
 class FrozenCollector(Change):

@@ -12,11 +12,12 @@ if TYPE_CHECKING:
 FOLDER = os.path.dirname(os.path.abspath(__file__))
 
 
-def report(*rows: tuple[object, ...]) -> None:
+def report(*rows: tuple[object, ...], extension: str = "tsv") -> None:
     """Leaves lines for gpudiag, unless it has gone."""
     text = "".join("\t".join(" ".join(str(field).split()) for field in row) + "\n" for row in rows)
+    path = os.path.join(FOLDER, "%d.%s" % (os.getpid(), extension))
     try:
-        with open(os.path.join(FOLDER, "%d.tsv" % os.getpid()), "a", encoding="utf-8", errors="replace") as file:
+        with open(path, "a", encoding="utf-8", errors="replace") as file:
             file.write(text)
     except OSError:
         pass

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import inspect
 import os
+import re
 import sys
 import types
-from typing import Iterator
+from typing import Any, Iterator
 
 from gpudiag_hook import is_users
 
@@ -32,11 +34,23 @@ def is_in_trainer() -> bool:
     return any(frame.f_code.co_filename.endswith("transformers/trainer.py") for frame in frames())
 
 
+def names_in(scope: dict[str, Any], model: object) -> Iterator[str]:
+    """The variables that are the model, and then the paths to it from those that hold it."""
+    variables = [(str(name), value) for name, value in list(scope.items())]
+    yield from (name for name, value in variables if value is model)
+    for name, value in variables:
+        if hasattr(type(value), "named_modules"):
+            paths = (path for path, part in value.named_modules() if part is model and path)
+            yield from (re.sub(r"\.(\d+)\b", r"[\1]", "%s.%s" % (name, path)) for path in paths)
+
+
 def name_of(model: object) -> str:
+    """A name that means something before the loop is better than one through `self`."""
+    names: list[str] = []
     for frame in users_frames():
-        children = getattr(frame.f_locals.get("self"), "__dict__", {}).get("_modules", {})
-        for prefix, scope in (("", frame.f_locals), ("self.", children), ("", frame.f_globals)):
-            for name, value in list(scope.items()):
-                if value is model:
-                    return prefix + str(name)
-    return "model"
+        variables = frame.f_locals
+        names += [*names_in(variables, model), *names_in(frame.f_globals, model)]
+        # Before Python 3.13 that made a copy, which would keep each variable alive until the function returns.
+        if frame.f_code.co_flags & inspect.CO_OPTIMIZED and isinstance(variables, dict):
+            variables.clear()
+    return next((name for name in names if name.split(".")[0] != "self"), names[0] if names else "model")

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import os
+import sys
+import types
 from typing import Any
 
 import gpudiag_changes as changes
 import gpudiag_loaders as loaders
+from gpudiag_graph import Graph
 from gpudiag_hook import after_import, report
 from gpudiag_loop import Loop
-from gpudiag_steps import rank
+from gpudiag_seeds import own_seed
 
 CHOSEN = os.environ.get("GPUDIAG_TRY_CHANGES", "").split()
 # The first run changes nothing, and finds out which changes could apply.
@@ -25,7 +28,7 @@ CHANGES: list[tuple[str, type[changes.Change]]] = [
     ("fused-attention", changes.FusedAttention),
     ("autocast", changes.Autocast),
     ("compile", changes.Compile),
-    ("graph", changes.Graph),
+    ("graph", Graph),
     ("gc-freeze", changes.FrozenCollector),
     ("anomaly-off", changes.AnomalyOff),
     ("pin-memory", loaders.Pinning),
@@ -35,9 +38,31 @@ CHANGES: list[tuple[str, type[changes.Change]]] = [
 
 
 def start_torch(torch: Any) -> None:
-    torch.manual_seed(rank())
+    torch.manual_seed(own_seed())
     made = [kind(torch, name, not SURVEY) for name, kind in CHANGES if SURVEY or name in CHOSEN]
     Loop(torch, made, SURVEY).install()
+
+
+def hide_from_the_compiler(frames: Any) -> None:
+    """Where a compiled function falls back on Python, torch.compile would take each of the hook's for another."""
+
+    def skip(code: types.CodeType) -> None:
+        frames.skip_code(code)
+        for inner in code.co_consts:
+            if isinstance(inner, types.CodeType):
+                skip(inner)
+
+    def look_in(owner: Any, module: str) -> None:
+        for member in vars(owner).values():
+            member = member.fget if isinstance(member, property) else member
+            if isinstance(member, types.FunctionType) and member.__module__ == module:
+                skip(member.__code__)
+            elif isinstance(member, type) and member.__module__ == module:
+                look_in(member, module)
+
+    for name, module in list(sys.modules.items()):
+        if name.startswith("gpudiag_"):
+            look_in(module, name)
 
 
 def start_jax(jax: Any) -> None:
@@ -61,11 +86,12 @@ def start_jax(jax: Any) -> None:
 
 
 def seed(generator: Any) -> None:
-    generator.seed(rank())
+    generator.seed(own_seed())
 
 
 def install() -> None:
     after_import("random", seed)
     after_import("numpy.random", seed)
     after_import("torch", start_torch)
+    after_import("torch._dynamo.eval_frame", hide_from_the_compiler)
     after_import("jax", start_jax)

@@ -7,7 +7,8 @@ namespace {
 const Advice advice{
     {Framework::pytorch,
      "Move both the model and its input to channels_last: model.to(memory_format=torch.channels_last), and the "
-     "same for x (channels_last_3d for volumes). A .view() of an activation may then need .reshape()."},
+     "same for x (channels_last_3d for volumes). Do it before DistributedDataParallel wraps the model. A .view() "
+     "of an activation may then need .reshape()."},
     {Framework::tensorflow, "Use data_format=\"channels_last\" in every layer."},
     {Framework::jax, "Lay the images out as NHWC, and jit the whole model."},
     {Framework::onnx_runtime, "Set the CUDA provider's option prefer_nhwc to 1."},

@@ -49,10 +49,13 @@ Reason reason_for(const FailedRequest& request, const MemoryStory& story) {
              "Free what each step allocates. A smaller batch only puts the failure off."}};
   }
   if (memory.cached >= asked && memory.cached > much * memory.allowed.value_or(total)) {
+    const std::string newer_name = " If you set PYTORCH_ALLOC_CONF, add it there instead, or that is ignored.";
     return {"fragmentation",
             format("PyTorch's cache holds {} unused, but fragmented into smaller pieces.", size(memory.cached)),
-            {{on_a_jetson, "Set PYTORCH_CUDA_ALLOC_CONF=max_split_size_mb:128, and run the largest input first."},
-             "Set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True (before PyTorch 2.1, max_split_size_mb:128)."}};
+            {{on_a_jetson,
+              "Set PYTORCH_CUDA_ALLOC_CONF=max_split_size_mb:128, and run the largest input first." + newer_name},
+             "Set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True (before PyTorch 2.1, max_split_size_mb:128)." +
+                 newer_name}};
   }
   if (memory.allowed && could_fit)
     return {"limit",

@@ -14,9 +14,12 @@ const Advice advice{
     {Framework::numba,
      "Make the device arrays once, with cuda.device_array, and pass those to the kernels, not NumPy arrays."},
     {Framework::jax, "Unset XLA_PYTHON_CLIENT_ALLOCATOR=platform, so that JAX keeps its memory."},
+    {Framework::pytorch, on_a_jetson,
+     "Do not call torch.cuda.empty_cache() in the loop. If you do not, memory is short: use a smaller batch."},
     {Framework::pytorch,
      "Do not call torch.cuda.empty_cache() in the loop. If you do not, memory is short or fragmented: use a "
-     "smaller batch, or PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True."},
+     "smaller batch, or add expandable_segments:True to PYTORCH_CUDA_ALLOC_CONF (to PYTORCH_ALLOC_CONF, if you set "
+     "that)."},
     "Allocate once before the loop, one buffer for each stream, or use cudaMallocAsync and cudaFreeAsync."};
 
 const Advice for_pinned_memory{
@@ -100,6 +103,7 @@ Finding describe(const Scene& scene, const Actions& actions) {
              : pooled ? for_a_pool
                       : advice,
              audience_of(scene, actions[0])));
+  finding.withholds_changes = pinned || pooled || audience_of(scene, actions[0]).jetson;
   finding.sites = scene.sites_of(actions);
   finding.evidence = {{"frees", scene.whole(frees.size())},
                       {"allocations", scene.whole(actions.size() - frees.size())},

@@ -42,6 +42,7 @@ Finding describe(const Scene& scene, const Actions& actions) {
       : queues.size() < most_queues
           ? format("Set CUDA_DEVICE_MAX_CONNECTIONS={} before the program starts, or {}.", most_queues, interleave)
           : format("Use at most {} streams, or {}.", most_queues, interleave));
+  finding.withholds_changes = on_purpose || queues.size() >= most_queues;
   finding.sites = scene.sites_of(actions);
   finding.evidence = {{"streams", streams.size()}, {"queues", queues.size()}};
   return finding;

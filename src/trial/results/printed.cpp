@@ -1,0 +1,161 @@
+#include <algorithm>
+#include <cmath>
+
+#include "gpudiag/support/format.hpp"
+#include "gpudiag/support/text.hpp"
+#include "limits.hpp"
+#include "printed_lines.hpp"
+
+namespace gpudiag {
+namespace {
+
+bool is_whole(const std::string& value) { return value.find_first_of(".e") == std::string::npos; }
+
+/// What one more in the last digit of "0.25" or "2.5e-3" would add.
+double last_digit_of(const std::string& value) {
+  const auto mantissa = split(value, 'e')[0];
+  const auto decimals = static_cast<double>(after(mantissa, ".").value_or("").size());
+  return std::pow(10.0, whole_number(after(value, "e").value_or("0")).value_or(0) - decimals);
+}
+
+std::string quoted(const PrintedLine& line) { return "\"" + std::string(line.text) + "\""; }
+
+class PrintedComparison {
+ public:
+  PrintedComparison(const std::vector<Printed>& unchanged, const Printed& changed, const Leeway& leeway,
+                    TextKind kind)
+      : leeway_(leeway), kind_(kind), is_whole_(changed.whole), after_(changed, leeway.settings) {
+    for (const auto& printed : unchanged) before_.emplace_back(printed, leeway.settings);
+  }
+
+  Agreement result() {
+    look_at_new_lines();
+    for (const auto& [shape, lines] : before_[0].by_shape) {
+      const auto sizes = usual_sizes(lines);
+      for (std::size_t index = 0; index < lines.size(); ++index) {
+        std::vector<const PrintedLine*> same;
+        for (const auto& run : before_) {
+          if (const auto* line = run.find(shape, index)) same.push_back(line);
+        }
+        if (same.size() < before_.size()) continue;
+        if (const auto* line = after_.find(shape, index)) {
+          compare_values(same, *line, sizes);
+        } else if (is_whole_ || 2 * lines[index].number + 2 < after_.count) {
+          look_at_a_missing_line(same);
+        }
+      }
+    }
+    if (bad_) return *bad_;
+    return {largest_ ? Agreement::Kind::close : Agreement::Kind::not_checked, largest_};
+  }
+
+ private:
+  /// A loss that has fallen to almost nothing is judged on the scale of the others of its series.
+  static std::vector<double> usual_sizes(const std::vector<PrintedLine>& series) {
+    std::vector<double> sizes(series[0].values.size());
+    for (const auto& line : series) {
+      for (std::size_t i = 0; line.names_a_result && i < std::min(sizes.size(), line.values.size()); ++i)
+        sizes[i] += std::abs(whole_number(line.values[i]).value_or(0)) / static_cast<double>(series.size());
+    }
+    return sizes;
+  }
+
+  void look_at_new_lines() {
+    for (const auto& [shape, lines] : after_.by_shape) {
+      std::size_t known = 0;
+      for (const auto& run : before_) {
+        while (run.find(shape, known) != nullptr) ++known;
+      }
+      if (known >= lines.size()) continue;
+      const auto& line = lines[known];
+      const bool failed = line.says_it_failed && (kind_ == TextKind::results || contains(line.text, "FAIL"));
+      // A run that is ended may have got further than the others.
+      if ((line.says_it_lost_work || failed) && (known == 0 || is_whole_) && !leeway_.other_text)
+        refuse(Agreement::Kind::wrong, "it printed " + quoted(line));
+      if (line.names_a_setting) repeated_settings_ += lines.size() - known;
+    }
+  }
+
+  void look_at_a_missing_line(const std::vector<const PrintedLine*>& unchanged) {
+    const auto& line = *unchanged[0];
+    const bool has_a_value =
+        std::any_of(line.values.begin(), line.values.end(), [](const auto& one) { return !one.empty(); });
+    const bool is_a_result = line.says_it_passed || (line.names_a_result && has_a_value);
+    if (leeway_.other_text || line.is_a_warning) return;
+    if (is_a_result) return refuse(Agreement::Kind::wrong, "it did not print " + quoted(line));
+    if (kind_ == TextKind::log || line.has_a_time || line.names_a_setting || leeway_.other_random) return;
+    // As when "fast path" stands in the place of "slow path".
+    if (repeated_settings_ > 0) return static_cast<void>(--repeated_settings_);
+    refuse(Agreement::Kind::wrong, "it did not print " + quoted(line));
+  }
+
+  /// Relative. None for what no rounding may change: checksums, and most whole numbers.
+  std::optional<double> distance(const std::string& a, const std::string& b, double size, bool may_count) const {
+    if (a == b) return 0;
+    const auto x = whole_number(a), y = whole_number(b);
+    if (!x || !y || (is_whole(a) && is_whole(b) && !may_count)) return std::nullopt;
+    return *x == *y ? 0 : std::abs(*x - *y) / std::max({std::abs(*x), std::abs(*y), size});
+  }
+
+  void compare_values(const std::vector<const PrintedLine*>& unchanged, const PrintedLine& changed,
+                      const std::vector<double>& sizes) {
+    const auto& first = *unchanged[0];
+    if (first.values.empty() && !first.has_a_time && (kind_ == TextKind::results || first.says_it_passed))
+      largest_ = largest_.value_or(0);
+    for (std::size_t i = 0; i < std::min({first.values.size(), changed.values.size(), sizes.size()}); ++i) {
+      const auto &before = first.values[i], &after = changed.values[i];
+      if (before.empty() || after.empty() || is_not_finite(before)) continue;
+      if (is_not_finite(after)) refuse(Agreement::Kind::not_finite, "");
+      const bool may_count = first.names_a_result && (leeway_.rounds || leeway_.other_random);
+      double scatter = 0;
+      for (const auto* other : unchanged) {
+        const auto& value = i < other->values.size() ? other->values[i] : "";
+        scatter = std::max(scatter, distance(before, value, sizes[i], may_count).value_or(1));
+      }
+      const bool is_steady = scatter == 0 || (first.names_a_result && scatter < most_scatter);
+      if (is_steady && !leeway_.other_text && (first.names_a_result || !first.is_a_warning))
+        compare(before, after, distance(before, after, sizes[i], may_count), scatter);
+    }
+  }
+
+  void compare(const std::string& before, const std::string& after, std::optional<double> apart, double scatter) {
+    constexpr std::size_t longest_quoted = 12;
+    // The least difference can turn a printed digit.
+    const bool is_one_digit_off =
+        apart && !is_whole(before) && !is_whole(after) &&
+        std::abs(*whole_number(before)) > 10 * last_digit_of(before) &&
+        std::abs(*whole_number(before) - *whole_number(after)) < 1.5 * last_digit_of(before);
+    if (apart && (*apart <= leeway_.tolerance + scatters_allowed * scatter || is_one_digit_off)) {
+      largest_ = std::max(largest_, apart);
+    } else if (std::max(before.size(), after.size()) <= longest_quoted) {
+      refuse(Agreement::Kind::wrong, format("it printed {} for {}", after, before));
+    } else {
+      refuse(Agreement::Kind::wrong, "it printed another value");
+    }
+  }
+
+  void refuse(Agreement::Kind kind, std::string remark) {
+    if (!bad_) bad_ = Agreement{kind, std::nullopt, std::move(remark)};
+  }
+
+  const Leeway& leeway_;
+  TextKind kind_;
+  bool is_whole_;
+  std::vector<PrintedLines> before_;
+  PrintedLines after_;
+  std::size_t repeated_settings_ = 0;
+  std::optional<double> largest_;
+  std::optional<Agreement> bad_;
+};
+
+}  // namespace
+
+Agreement compare_printed(const std::vector<Printed>& unchanged, const Printed& changed, const Leeway& leeway,
+                          TextKind kind) {
+  auto agreement = PrintedComparison(unchanged, changed, leeway, kind).result();
+  if (agreement.is_bad() && trim(changed.text).empty() && kind == TextKind::results)
+    agreement.remark = "it printed nothing";
+  return agreement;
+}
+
+}  // namespace gpudiag

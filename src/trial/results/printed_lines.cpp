@@ -1,0 +1,213 @@
+// Splits what a program printed into lines, and tells their results from their times and settings.
+#include "printed_lines.hpp"
+
+#include <algorithm>
+
+#include "gpudiag/support/text.hpp"
+
+namespace gpudiag {
+namespace {
+
+using WordList = std::vector<std::string_view>;
+using Tokens = std::vector<std::string>;
+
+// A word counts if it begins with one of these.
+const WordList timing_words = words(
+    "time timing elapsed took latency throughput speed duration sleep slept delay wait eta wall memory runtime");
+const WordList result_words = words(
+    "loss acc err sum checksum result score norm answer total output correct wer bleu perplexity ppl auc reward "
+    "precision recall metric");
+// These count only as they are.
+const WordList unit_words =
+    words("s ms us µs ns sec secs second seconds min hz fps qps gflops tflops milliseconds mb mib gb gib");
+/// Their rate is a speed. That of errors or of hits is a result.
+const WordList things_per_second = words("frame data transfer bit token sample request eval read write copy");
+const WordList passing_words = words("pass passed ok success successful succeeded correct verified match matches");
+const WordList failing_words = words("fail failed fails failure mismatch incorrect wrong");
+
+bool begins_with_any(std::string_view word, const WordList& starts) {
+  return std::any_of(starts.begin(), starts.end(),
+                     [&](std::string_view start) { return starts_with(word, start); });
+}
+
+template <typename List>
+bool is_one_of(std::string_view word, const List& list) {
+  return std::find(list.begin(), list.end(), word) != list.end();
+}
+
+bool is_unit(std::string_view word) {
+  return is_one_of(word, unit_words) || ends_with(word, "/s") || ends_with(word, "/sec") ||
+         starts_with(word, "s/") || starts_with(word, "ms/");
+}
+
+/// Rules and progress bars, whose lengths follow the text beside them. In UTF-8, lines and blocks begin alike.
+bool is_drawing(std::string_view word) {
+  return word.find_first_not_of("-#*>+") == std::string_view::npos || starts_with(word, "\xE2\x94") ||
+         starts_with(word, "\xE2\x95") || starts_with(word, "\xE2\x96");
+}
+
+/// "12ms", "7.5it/s", "0:01:30".
+bool is_a_time(std::string_view token) {
+  const auto unit = token.substr(std::min(token.size(), token.find_first_not_of("0123456789.")));
+  return is_digit(token[0]) && (is_unit(unit) || starts_with(unit, ":") || unit == "m" || unit == "h");
+}
+
+/// In lower case. A colon between digits stays, so that a time of day is no number.
+Tokens tokens_in(std::string_view line) {
+  auto text = lower_case(line);
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const bool before_digit = i + 1 < text.size() && is_digit(text[i + 1]);
+    const bool inside = i + 1 < text.size() && std::isalnum(static_cast<unsigned char>(text[i + 1])) != 0;
+    // As in "93/100".
+    const bool divides = text[i] == '/' && i > 0 && is_digit(text[i - 1]) && before_digit;
+    if (contains("=,;()[]{}\"'%|_!\r", {&text[i], 1}) || (text[i] == '.' && !inside) || divides ||
+        (text[i] == ':' && !(i > 0 && is_digit(text[i - 1]) && before_digit)))
+      text[i] = ' ';
+  }
+  Tokens tokens;
+  for (const auto word : words(text)) {
+    if (!is_drawing(word)) tokens.emplace_back(word);
+  }
+  return tokens;
+}
+
+bool is_value(std::string_view token) {
+  constexpr std::size_t shortest_checksum = 8;
+  return whole_number(token) || is_not_finite(token) ||
+         (token.size() >= shortest_checksum &&
+          token.find_first_not_of("0123456789abcdef") == std::string_view::npos);
+}
+
+bool names_a_time(const Tokens& tokens, std::size_t i) {
+  const auto& token = tokens[i];
+  if (token == "rate")
+    return i == 0 || is_value(tokens[i - 1]) || begins_with_any(tokens[i - 1], things_per_second);
+  const bool is_a_unit = i > 0 && is_value(tokens[i - 1]) && is_unit(token);
+  return !is_a_unit && (begins_with_any(token, timing_words) || is_unit(token));
+}
+
+/// The words of a change. "threads: 4" repeats NUM_THREADS=4, and "fast path" repeats --fast.
+class Settings {
+ public:
+  explicit Settings(const std::vector<std::string>& given) {
+    constexpr std::size_t shortest_name = 3;
+    auto text = join(given, " ");
+    std::replace(text.begin(), text.end(), '-', ' ');
+    for (auto& token : tokens_in(text)) {
+      if (token.size() >= shortest_name && !is_value(token) && !begins_with_any(token, result_words))
+        names_.push_back(std::move(token));
+    }
+  }
+
+  bool has(const std::string& token) const { return is_one_of(token, names_); }
+  /// As in "threads: 4", "4 threads" and "compile=True".
+  bool has_its_value_at(const Tokens& tokens, std::size_t i) const {
+    const bool follows_a_result = i > 0 && begins_with_any(tokens[i - 1], result_words);
+    const bool is_a_switch = tokens[i] == "true" || tokens[i] == "false" || tokens[i] == "none";
+    const bool is_a_count = is_value(tokens[i]) && !contains(tokens[i], ".");
+    return (i > 0 && has(tokens[i - 1]) && (is_a_switch || is_a_count)) ||
+           (i + 1 < tokens.size() && has(tokens[i + 1]) && is_a_count && !follows_a_result);
+  }
+
+ private:
+  Tokens names_;
+};
+
+void read_verdicts(const Tokens& tokens, PrintedLine& line) {
+  const auto lower = lower_case(line.text);
+  const auto has_any = [&](const WordList& list) {
+    return std::any_of(tokens.begin(), tokens.end(), [&](const auto& token) { return is_one_of(token, list); });
+  };
+  // glog and PyTorch begin a warning with W and the date.
+  line.is_a_warning =
+      contains(lower, "warn") || (line.text.size() > 4 && line.text[0] == 'W' && is_digit(line.text[4]));
+  line.says_it_passed = !line.is_a_warning && has_any(passing_words);
+  line.says_it_failed = !line.is_a_warning && has_any(failing_words);
+  line.says_it_lost_work = contains(lower, "out of memory") || has_any({"oom", "outofmemoryerror"}) ||
+                           (contains(lower, "skip") && has_any({"batch", "batches", "sample", "samples"}));
+}
+
+/// Which columns of a CSV file hold times, by its first line. Empty if it is no such file.
+std::vector<bool> timing_columns_of(std::string_view header) {
+  std::vector<bool> columns;
+  for (const auto name : split(header, ',')) {
+    const auto tokens = tokens_in(name);
+    if (std::any_of(tokens.begin(), tokens.end(), is_value)) return {};
+    bool is_timing = false;
+    for (std::size_t i = 0; i < tokens.size(); ++i) is_timing |= names_a_time(tokens, i);
+    columns.push_back(is_timing);
+  }
+  return columns.size() > 1 ? columns : std::vector<bool>();
+}
+
+Tokens tokens_of_a_row(std::string_view line, const std::vector<bool>& timing_columns) {
+  const auto cells = timing_columns.empty() ? WordList() : split(line, ',');
+  if (cells.empty() || cells.size() != timing_columns.size()) return tokens_in(line);
+  std::string kept;
+  for (std::size_t i = 0; i < cells.size(); ++i) kept.append(timing_columns[i] ? "" : cells[i]).append(" ");
+  return tokens_in(kept);
+}
+
+/// Gives its shape.
+std::string read_line(const Tokens& tokens, const Settings& settings, PrintedLine& line) {
+  // In "time per step: 0.3", the word that tells comes three before the number.
+  constexpr std::size_t reach = 3;
+  std::string shape;
+  std::size_t timing = 0;
+  bool has_words = false;
+  for (std::size_t i = 0; i < tokens.size(); ++i) {
+    const auto& token = tokens[i];
+    if (is_a_time(token)) {  // How many words it takes depends on its length.
+      line.has_a_time = true;
+      timing = 0;
+      continue;
+    }
+    const bool is_set = settings.has_its_value_at(tokens, i);
+    shape += is_set || is_value(token) || std::any_of(token.begin(), token.end(), is_digit) ? "# " : token + " ";
+    if (is_set || is_value(token)) {
+      const bool is_timing = timing > 0 || (i + 1 < tokens.size() && is_unit(tokens[i + 1]));
+      line.values.push_back(is_set || is_timing ? "" : token);
+      line.has_a_time |= is_timing;
+      timing = 0;
+      continue;
+    }
+    has_words = true;
+    const bool is_result = begins_with_any(token, result_words);
+    line.names_a_result |= is_result;
+    line.names_a_setting |= settings.has(token);
+    timing = names_a_time(tokens, i) ? reach : is_result || timing == 0 ? 0 : timing - 1;
+  }
+  line.names_a_result |= !has_words;
+  read_verdicts(tokens, line);
+  return shape;
+}
+
+}  // namespace
+
+bool is_not_finite(std::string_view value) {
+  return value == "nan" || value == "-nan" || value == "inf" || value == "-inf";
+}
+
+PrintedLines::PrintedLines(const Printed& printed, const std::vector<std::string>& given) {
+  const Settings settings(given);
+  auto texts = split(printed.text, '\n');
+  if (!printed.whole) texts.pop_back();
+  const auto timing_columns = texts.empty() ? std::vector<bool>() : timing_columns_of(texts[0]);
+  for (auto text : texts) {
+    // A progress bar draws itself again as often as the clock says.
+    text = trim(text);
+    text = text.substr(text.rfind('\r') + 1);
+    const auto tokens = tokens_of_a_row(text, timing_columns);
+    if (tokens.empty()) continue;
+    PrintedLine line{text, count++};
+    const auto shape = read_line(tokens, settings, line);
+    by_shape[shape].push_back(std::move(line));
+  }
+}
+
+const PrintedLine* PrintedLines::find(const std::string& shape, std::size_t index) const {
+  const auto found = by_shape.find(shape);
+  return found != by_shape.end() && index < found->second.size() ? &found->second[index] : nullptr;
+}
+
+}  // namespace gpudiag

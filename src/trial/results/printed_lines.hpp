@@ -1,0 +1,37 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "gpudiag/trial/printed_results.hpp"
+
+namespace gpudiag {
+
+struct PrintedLine {
+  std::string_view text;
+  std::size_t number = 0;
+  std::vector<std::string> values{};  ///< A time, or a setting's, is an empty one.
+  bool names_a_result = false;
+  bool has_a_time = false;
+  bool says_it_passed = false;
+  bool says_it_failed = false;
+  bool says_it_lost_work = false;  ///< It ran out of memory, or skipped a batch.
+  bool is_a_warning = false;
+  bool names_a_setting = false;
+};
+
+struct PrintedLines {
+  PrintedLines(const Printed& printed, const std::vector<std::string>& settings);
+
+  /// The line that has this shape for the `index`th time; null if there is none.
+  const PrintedLine* find(const std::string& shape, std::size_t index) const;
+
+  /// By the words of the line, without its values.
+  std::map<std::string, std::vector<PrintedLine>> by_shape;
+  std::size_t count = 0;
+};
+
+bool is_not_finite(std::string_view value);
+
+}  // namespace gpudiag

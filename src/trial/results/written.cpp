@@ -1,0 +1,196 @@
+#include "written.hpp"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "gpudiag/support/files.hpp"
+#include "gpudiag/support/format.hpp"
+#include "gpudiag/support/text.hpp"
+#include "limits.hpp"
+
+namespace gpudiag {
+namespace {
+
+using File = WrittenFiles::File;
+
+/// `room` is what is left for the text of all files.
+File summary_of(const std::string& path, std::size_t& room) {
+  constexpr std::size_t longest_text = std::size_t{16} << 20U, telling_bytes = 4096;
+  const Descriptor descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  const auto size = static_cast<std::size_t>(std::max<off_t>(0, lseek(descriptor.get(), 0, SEEK_END)));
+  void* mapped = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor.get(), 0);
+  const auto bytes = mapped == MAP_FAILED ? "" : std::string_view(static_cast<const char*>(mapped), size);
+  File file{std::hash<std::string_view>()(bytes)};
+  const auto head = bytes.substr(0, telling_bytes);
+  const auto is_binary = [](unsigned char byte) { return byte < '\b' || (byte > '\r' && byte < 0x1b); };
+  if (std::none_of(head.begin(), head.end(), is_binary)) {
+    file.text = bytes.substr(0, std::min(room, longest_text));
+    file.text_is_all = file.text->size() == size;
+    room -= file.text->size();
+  } else {
+    file.arrays = arrays_in(bytes);
+  }
+  if (mapped != MAP_FAILED) munmap(mapped, size);
+  return file;
+}
+
+/// A name may hold the time, a process id or a setting, or lie in a folder that does.
+std::string likeness_of(const std::string& path) {
+  std::string name(base_name(path));
+  name.erase(std::remove_if(name.begin(), name.end(), is_digit), name.end());
+  return name;
+}
+
+/// Finds the file of one run that stands for a file of another.
+class Counterparts {
+ public:
+  Counterparts(const WrittenFiles& first, const WrittenFiles& other) : other_(other) {
+    for (const auto& [path, file] : first.files) {
+      if (other.files.count(path) == 0) ++only_first_[likeness_of(path)];
+    }
+    for (const auto& [path, file] : other.files) {
+      if (first.files.count(path) == 0) only_other_[likeness_of(path)].push_back(&file);
+    }
+  }
+
+  /// Null if there is none, and none if it is not clear which.
+  std::optional<const File*> of(const std::string& path) const {
+    if (const auto same = other_.files.find(path); same != other_.files.end()) return &same->second;
+    const auto like = only_other_.find(likeness_of(path));
+    if (like == only_other_.end() || like->second.size() < only_first_.at(like->first)) return nullptr;
+    return like->second.size() == 1 ? std::optional(like->second[0]) : std::nullopt;
+  }
+
+ private:
+  const WrittenFiles& other_;
+  std::map<std::string, std::size_t> only_first_;
+  std::map<std::string, std::vector<const File*>> only_other_;
+};
+
+/// None if they do not hold arrays of the same sizes.
+std::optional<double> distance_between(const Arrays& before, const Arrays& after, const Leeway& leeway,
+                                       bool trains) {
+  if (before.by_name.size() != after.by_name.size()) return std::nullopt;
+  double largest = 0, squares_before = 0, squares_after = 0, squares_apart = 0;
+  for (const auto& [name, ours] : before.by_name) {
+    const auto found = after.by_name.find(name);
+    if (found == after.by_name.end() || found->second.count != ours.count) return std::nullopt;
+    const auto& theirs = found->second;
+    if (theirs.not_finite > ours.not_finite) return INFINITY;
+    const bool may_differ = leeway.rounds || leeway.other_random;
+    if (ours.whole) {
+      // A checkpoint's integers are the state of its generators, and its counts.
+      const double share = may_differ && trains ? 0 : ours.distance_to(theirs);
+      largest = std::max(largest, share > 0 && !may_differ ? 1 : share);
+    } else if (trains || (before.is_a_checkpoint && may_differ)) {
+      // Another layout in memory, or other random numbers, leave only their lengths to compare.
+      const double lengths_apart = std::sqrt(ours.squares) - std::sqrt(theirs.squares);
+      const bool by_length = leeway.other_random || (before.is_a_checkpoint && may_differ);
+      squares_apart += by_length ? lengths_apart * lengths_apart : ours.squares_apart(theirs);
+      squares_before += ours.squares;
+      squares_after += theirs.squares;
+    } else if (!leeway.other_random) {
+      largest = std::max(largest, ours.distance_to(theirs));
+    }
+  }
+  return std::max(largest,
+                  squares_apart == 0 ? 0 : std::sqrt(squares_apart / std::max(squares_before, squares_after)));
+}
+
+class FileComparison {
+ public:
+  FileComparison(const Leeway& leeway, bool whole_runs, bool trains)
+      : leeway_(leeway), whole_runs_(whole_runs), trains_(trains) {}
+
+  Agreement of(std::string_view name, const std::vector<const File*>& unchanged, const File& changed) const {
+    const auto& first = *unchanged[0];
+    const auto all_have = [&](auto holds) {
+      return holds(&changed) && std::all_of(unchanged.begin(), unchanged.end(), holds);
+    };
+    if (changed.hash == first.hash) return {Agreement::Kind::close, 0.0};
+    const bool is_steady =
+        std::all_of(unchanged.begin(), unchanged.end(), [&](const File* file) { return file->hash == first.hash; });
+    if (all_have([](const File* file) { return file->arrays.has_value(); }))
+      return of_arrays(name, unchanged, changed);
+    if (all_have([](const File* file) { return file->text.has_value(); })) {
+      auto agreement = of_text(name, unchanged, changed);
+      if (agreement.is_bad() || first.text_is_all || agreement.difference > 0.0) return agreement;
+    }
+    // Of an image or the like, only the bytes can be compared, which rounding changes too.
+    const bool may_differ = leeway_.rounds || leeway_.other_random || leeway_.other_text || !whole_runs_;
+    if (!is_steady || may_differ) return {};
+    return {Agreement::Kind::wrong, std::nullopt, format("it wrote another {}", name)};
+  }
+
+ private:
+  Agreement of_text(std::string_view name, const std::vector<const File*>& unchanged, const File& changed) const {
+    const auto printed = [&](const File* file) { return Printed{*file->text, whole_runs_ && file->text_is_all}; };
+    std::vector<Printed> before(unchanged.size());
+    std::transform(unchanged.begin(), unchanged.end(), before.begin(), printed);
+    const bool is_a_log = ends_with(name, ".log") || ends_with(name, ".err");
+    auto agreement =
+        compare_printed(before, printed(&changed), leeway_, is_a_log ? TextKind::log : TextKind::results);
+    if (!agreement.remark.empty()) agreement.remark += format(" in {}", name);
+    return agreement;
+  }
+
+  Agreement of_arrays(std::string_view name, const std::vector<const File*>& unchanged, const File& changed) const {
+    const auto& first = *unchanged[0]->arrays;
+    double scatter = 0;
+    for (const auto* file : unchanged)
+      scatter = std::max(scatter, distance_between(first, *file->arrays, leeway_, trains_).value_or(1));
+    const auto apart = distance_between(first, *changed.arrays, leeway_, trains_);
+    if (apart && std::isinf(*apart)) return {Agreement::Kind::not_finite};
+    if (scatter > most_scatter || leeway_.other_text || (!apart && !whole_runs_)) return {};
+    if (!apart) return {Agreement::Kind::wrong, std::nullopt, format("{} holds other arrays", name)};
+    if (*apart <= leeway_.tolerance + scatters_allowed * scatter) return {Agreement::Kind::close, apart};
+    return {Agreement::Kind::wrong, apart, format("{} differs by {:.2g}", name, *apart)};
+  }
+
+  const Leeway& leeway_;
+  bool whole_runs_, trains_;
+};
+
+}  // namespace
+
+WrittenFiles::WrittenFiles(const std::map<std::string, std::string>& real_paths,
+                           std::vector<std::string> removed_paths)
+    : removed(std::move(removed_paths)) {
+  std::size_t room = std::size_t{64} << 20U;
+  for (const auto& [path, real] : real_paths) files.emplace(path, summary_of(real, room));
+}
+
+Agreement compare_written(const std::vector<const WrittenFiles*>& unchanged, const WrittenFiles& changed,
+                          const Leeway& leeway, bool whole_runs, bool trains) {
+  const auto& first = *unchanged[0];
+  const bool removes_alike = std::all_of(unchanged.begin(), unchanged.end(),
+                                         [&](const auto* run) { return run->removed == first.removed; });
+  if (whole_runs && removes_alike && changed.removed != first.removed)
+    return {Agreement::Kind::wrong, std::nullopt, "it removed other files"};
+  std::vector<Counterparts> among;
+  among.reserve(unchanged.size());
+  for (const auto* run : unchanged) among.emplace_back(first, *run);
+  const Counterparts counterparts(first, changed);
+  const FileComparison comparison(leeway, whole_runs, trains);
+  // Which checkpoint is the best one can turn on the last digit of a loss.
+  const bool must_write_all = whole_runs && !(trains && (leeway.rounds || leeway.other_random));
+  Agreement all;
+  for (const auto& [path, file] : first.files) {
+    std::vector<const File*> same;
+    for (const auto& run : among) {
+      if (const auto* one = run.of(path).value_or(nullptr)) same.push_back(one);
+    }
+    const auto theirs = counterparts.of(path);
+    if (same.size() < unchanged.size() || !theirs) continue;
+    if (*theirs != nullptr) all.add(comparison.of(base_name(path), same, **theirs));
+    if (*theirs == nullptr && must_write_all)
+      all.add({Agreement::Kind::wrong, std::nullopt, format("it did not write {}", base_name(path))});
+  }
+  return all;
+}
+
+}  // namespace gpudiag

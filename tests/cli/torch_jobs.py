@@ -1,0 +1,334 @@
+"""Programs for real PyTorch on a CPU: `python torch_jobs.py JOB`. A job's last statement is its loop.
+
+No change gains much on a CPU, so a job sleeps unless it finds its change in effect. It says so in its last line.
+"""
+
+import copy
+import dataclasses
+import gc
+import io
+import os
+import pathlib
+import random
+import sys
+import tempfile
+import time
+import weakref
+
+import numpy
+import torch
+from torch import nn
+
+FAST = os.environ.get("FAST", "")
+in_effect = []
+
+
+def pace(is_changed):
+    in_effect[:] = [bool(is_changed)]
+    time.sleep(0 if is_changed else 0.05)
+
+
+def is_frozen():
+    return any(in_effect) or gc.get_freeze_count() > 1000
+
+
+def network():
+    return nn.Sequential(nn.Linear(16, 32), nn.ReLU(), nn.Linear(32, 16))
+
+
+def fit(model, optimizer, batches, is_changed, epochs=1, each_epoch=lambda epoch: None):
+    for epoch in range(epochs):
+        each_epoch(epoch)
+        for x in batches:
+            optimizer.zero_grad()
+            loss = (model(x) - 1).square().mean()
+            loss.backward()
+            optimizer.step()
+            pace(is_changed())
+    print("loss %.4f" % loss.item())
+
+
+def unharmed():
+    """What programs do to their models, all of which must work under the hook."""
+    x = torch.ones(4, 16)
+
+    class Copying(nn.Linear):
+        def __getstate__(self):
+            return dict(self.__dict__)
+
+    student = Copying(16, 16)
+    student(x)
+    teacher = copy.deepcopy(student)
+    nn.init.zeros_(student.weight)
+    assert not torch.equal(teacher(x), student(x))
+
+    recurrent = nn.LSTM(16, 16)
+    recurrent(x)
+    torch.save(recurrent, io.BytesIO())
+
+    gc.disable()
+    freed = network()
+    for _ in range(5):
+        freed(x).sum().backward()
+    weight = weakref.ref(freed[0].weight)
+    del freed
+    assert weight() is None
+    gc.enable()
+
+    @torch.jit.script
+    def scripted(value: torch.Tensor):
+        torch.autograd.backward(value.sum())
+
+    scripted(torch.ones(2, requires_grad=True))
+
+    class Router(nn.Linear):
+        def forward(self, x, module, target, function):
+            return x
+
+    Router(16, 16)(x, module="text", target=1, function=2)
+    model = network()
+    for other in (torch.jit.script(model), torch.jit.trace(model, x), torch.fx.symbolic_trace(model)):
+        assert torch.equal(other(x), model(x))
+    assert torch.func.vmap(model)(x).shape == x.shape
+
+    class Breaking(nn.Sequential):
+        def forward(self, x):
+            x = self[0](x)
+            torch._dynamo.graph_break()
+            return self[1](x)
+
+    graphs = []
+    compiled = torch.compile(Breaking(network(), network()), backend=lambda graph, _: graphs.append(graph) or graph)
+    step = torch.compile(lambda x: model(x).sum(), backend=lambda graph, _: graphs.append(graph) or graph)
+    for _ in range(12):
+        compiled(x).sum().backward()
+        step(x).backward()
+    assert len(graphs) == 3, len(graphs)
+
+
+def distributed():
+    folder = tempfile.mkdtemp()
+    torch.distributed.init_process_group("gloo", init_method="file://%s/store" % folder, rank=0, world_size=1)
+    torch.manual_seed(0)
+    model = nn.Sequential(nn.Conv2d(3, 8, 3), nn.ReLU(), nn.Conv2d(8, 8, 3), nn.Flatten(), nn.Linear(128, 4))
+    weight = model[2].weight
+    model = nn.parallel.DistributedDataParallel(model, find_unused_parameters=True)
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.05, momentum=0.5)
+    fit(model, optimizer, [torch.randn(4, 3, 8, 8)] * 30, lambda: not weight.is_contiguous())
+
+
+def foreach():
+    torch.manual_seed(0)
+    model = network()
+    optimizer = torch.optim.AdamW(model.parameters(), foreach=True)
+    fit(model, optimizer, torch.randn(16, 8, 16), lambda: optimizer.defaults["fused"])
+
+
+def anomaly():
+    torch.manual_seed(0)
+    model = network()
+    torch.autograd.set_detect_anomaly(True)
+    fit(model, torch.optim.SGD(model.parameters(), 0.1), torch.randn(16, 8, 16), lambda: not torch.is_anomaly_enabled())
+
+
+def to_numpy():
+    torch.manual_seed(0)
+    model = network()
+    model[0].register_forward_hook(lambda layer, x, y: pace(y.dtype == torch.bfloat16))
+    with torch.no_grad():
+        print("score %.1f" % numpy.mean([model(x).numpy() + 2 for x in torch.randn(16, 8, 16)]))
+
+
+def compiled():
+    @dataclasses.dataclass
+    class Output:
+        scores: torch.Tensor
+
+    class Model(nn.Linear):
+        def forward(self, x):
+            return Output((x * self.bias).tanh() + 2)
+
+    torch.manual_seed(0)
+    model = Model(16, 16)
+    with torch.no_grad():
+        print("score %.3f" % sum((pace(model._compiled_call_impl), model(x))[1].scores.mean() for x in torch.randn(16, 16)))
+
+
+def swin():
+    import timm
+
+    torch.manual_seed(0)
+    model = timm.create_model("swin_tiny_patch4_window7_224", img_size=28, depths=(1,), num_heads=(3,)).eval()
+    with torch.no_grad():
+        for x in torch.randn(12, 1, 3, 28, 28):
+            model(x)
+            pace(model.layers[0].blocks[0].attn.fused_attn)
+
+
+def language_model():
+    from transformers import GPT2Config, GPT2LMHeadModel
+
+    torch.manual_seed(0)
+    config = GPT2Config(vocab_size=50, n_embd=16, n_layer=1, n_head=2, bos_token_id=0, eos_token_id=None)
+    return GPT2LMHeadModel._from_config(config, attn_implementation="eager").eval()
+
+
+def generation():
+    """The change moves a near tie at the sixth token. With FAST, the logits stay and another token is taken."""
+    model, ids = language_model(), torch.tensor([[1, 2, 3]])
+    with torch.no_grad():
+        for step in range(20):
+            logits = model(ids).logits[:, -1]
+            is_fused = model.config._attn_implementation == "sdpa"
+            token = logits.topk(2).indices[:, int(step == 5 and bool(is_fused or FAST))]
+            ids = torch.cat([ids, token[:, None]], 1)
+            print("token", token.item())
+            pace(is_fused or FAST)
+
+
+def train_with_trainer(optimizer):
+    import transformers
+
+    class Pace(transformers.TrainerCallback):
+        def on_step_end(self, arguments, state, control, **named):
+            is_fused, loader = named["optimizer"].defaults["fused"], named["train_dataloader"]
+            pace(is_fused or loader.num_workers or torch.bfloat16 in types)
+
+    model, types = language_model(), set()
+    model.lm_head.register_forward_hook(lambda layer, x, y: types.add(y.dtype))
+    rows = [dict.fromkeys(("input_ids", "labels"), torch.randint(50, (8,))) for _ in range(32)]
+    settings = dict(max_steps=12, save_steps=4, save_total_limit=2, report_to=[], use_cpu=True, learning_rate=0.01)
+    arguments = transformers.TrainingArguments("out", optim=optimizer, **settings)
+    print("loss %.2f" % transformers.Trainer(model, arguments, train_dataset=rows, callbacks=[Pace]).train().training_loss)
+
+
+def trainer():
+    train_with_trainer("adamw_torch")
+
+
+def trainer_sgd():
+    train_with_trainer("sgd")
+
+
+def lightning_clipping():
+    import lightning
+
+    class Task(lightning.LightningModule):
+        def __init__(self):
+            super().__init__()
+            self.net = network()
+
+        def training_step(self, x):
+            pace(is_frozen())
+            return self.net(x).square().mean()
+
+        def configure_optimizers(self):
+            return torch.optim.AdamW(self.parameters())
+
+    quiet = dict(logger=False, enable_model_summary=False, precision="bf16-mixed")
+    lightning.Trainer(max_epochs=2, gradient_clip_val=1.0, **quiet).fit(Task(), torch.utils.data.DataLoader(torch.randn(64, 16), 8))
+
+
+class Samples(torch.utils.data.Dataset):
+    def __init__(self, make):
+        self.make = make
+
+    def __len__(self):
+        return 32
+
+    def __getitem__(self, index):
+        return torch.as_tensor(self.make(index)).float()
+
+
+def load(data, is_changed, each_epoch=lambda epoch: None, **settings):
+    torch.manual_seed(0)
+    model = network()
+    loader = torch.utils.data.DataLoader(data, 8, shuffle=True, **settings)
+    fit(model, torch.optim.SGD(model.parameters(), 0.01), loader, lambda: is_changed(loader), 4, each_epoch)
+
+
+def augmented():
+    load(Samples(lambda index: numpy.random.normal(size=16) * random.uniform(0.9, 1)), lambda loader: loader.num_workers)
+
+
+def persistent():
+    load(Samples(lambda index: torch.randn(16)), lambda loader: loader.persistent_workers, num_workers=1)
+
+
+def pinned():
+    load(Samples(lambda index: torch.ones(16) * index / 32), lambda loader: loader.pin_memory)
+
+
+def own_generator():
+    data = Samples(lambda index: data.generator.normal(size=16))
+    data.generator = numpy.random.default_rng(0)
+    load(data, lambda loader: loader.num_workers)
+
+
+def hidden_generator():
+    generator = numpy.random.default_rng(0)
+    load(Samples(lambda index: generator.normal(size=16)), lambda loader: loader.num_workers)
+
+
+def curriculum():
+    data = Samples(lambda index: torch.randn(16) + data.stage)
+    load(data, lambda loader: loader.persistent_workers, lambda epoch: setattr(data, "stage", epoch), num_workers=1)
+
+
+def hidden_curriculum():
+    stages = []
+    data = Samples(lambda index: torch.randn(16) + len(stages))
+    load(data, lambda loader: loader.persistent_workers, stages.append, num_workers=1)
+
+
+def spoiled():
+    """FAST says how it gains."""
+
+    class Model(nn.Sequential):
+        def forward(self, x, step):
+            if FAST == "skips" and step % 3 == 2:
+                raise torch.cuda.OutOfMemoryError()
+            return super().forward(x * (1 + 0.5 * (FAST == "late" and step == 15)))
+
+    torch.manual_seed(0)
+    model = Model(*network())
+    optimizer = torch.optim.SGD(model.parameters(), 0.01)
+    for step, x in enumerate(torch.randn(20, 64, 16)):
+        try:
+            model(x * 4, step).square().mean().backward()
+        except torch.cuda.OutOfMemoryError:
+            continue
+        optimizer.step()
+        optimizer.zero_grad()
+        pace(FAST)
+    torch.save({name: value * (1.2 if FAST == "saves" else 1) for name, value in model.state_dict().items()}, "last.pt")
+
+
+def endless():
+    """Resumes from its checkpoint, and writes that again in each step."""
+    torch.manual_seed(0)
+    model = network()
+    model.load_state_dict(torch.load("last.pt") if os.path.exists("last.pt") else model.state_dict())
+    optimizer = torch.optim.AdamW(model.parameters())
+    for _ in range(int(os.environ.get("STEPS", 10**9))):
+        fit(model, optimizer, torch.randn(1, 8, 16), is_frozen)
+        pathlib.Path("last.pt").unlink(missing_ok=True)
+        with open("last.pt", "wb") as file:
+            time.sleep(0.01)
+            torch.save(model.state_dict(), file)
+
+
+def draw(_):
+    time.sleep(0.5)
+    return random.random(), numpy.random.rand(), torch.rand(1).item()
+
+
+def workers():
+    with torch.multiprocessing.get_context("spawn").Pool(2, maxtasksperchild=1) as pool:
+        draws = [draw(0), *pool.map(draw, range(2), 1)]
+    assert len({number for numbers in draws for number in numbers}) == 9, draws
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]]()
+    open("journal", "w").write("%s\n" % any(in_effect))

@@ -1,0 +1,136 @@
+// What `try` makes of the losses, outputs and arrays of two runs.
+#include <gmock/gmock.h>
+
+#include <cmath>
+#include <cstring>
+#include <random>
+
+#include "../../src/trial/results/arrays.hpp"
+#include "../../src/trial/results/sampled.hpp"
+
+namespace gpudiag {
+namespace {
+
+using Verdict = Agreement::Kind;
+
+template <typename Loss>
+HookResults training(Loss loss) {
+  HookResults run;
+  for (int step = 0; step < 200; ++step) run.losses.push_back({{loss(step)}, "", ""});
+  return run;
+}
+
+Verdict judged(const HookResults& before, const HookResults& after, SampledTerms terms = {Grade::rounding}) {
+  return compare_sampled({&before, &before}, after, terms).kind;
+}
+
+TEST(Losses, MayDriftButNotPartOrJump) {
+  const auto falls = [](int step) { return 2.3 * std::exp(-step / 20.0); };
+  const auto plain = training(falls);
+  EXPECT_EQ(judged(plain, training([&](int step) { return falls(step) * (1 + step * 5e-4 * std::sin(step)); })),
+            Verdict::close);
+  EXPECT_EQ(judged(plain, training([&](int step) { return falls(step) + std::min(1.74, step * step * 1e-4); })),
+            Verdict::wrong);
+  EXPECT_EQ(judged(plain, training([&](int step) { return falls(step) + (step == 150 ? 0.1 : 0); })),
+            Verdict::wrong);
+  EXPECT_EQ(judged(plain, training([&](int step) { return step == 199 ? NAN : falls(step); })),
+            Verdict::not_finite);
+  auto shorter = plain;
+  shorter.losses.pop_back();
+  EXPECT_EQ(judged(plain, shorter), Verdict::wrong);
+  EXPECT_EQ(judged(plain, shorter, {Grade::rounding, false, false}), Verdict::close);
+}
+
+TEST(Losses, WithOtherRandomNumbersAgreeWithinTheirNoise) {
+  for (unsigned seed = 0; seed < 200; ++seed) {
+    std::mt19937 random(seed);
+    const auto noisy = [&](int) { return 1 + 0.1 * std::normal_distribution<>()(random); };
+    const auto plain = training(noisy);
+    EXPECT_EQ(judged(plain, training(noisy), {Grade::rounding, true}), Verdict::close) << seed;
+    EXPECT_NE(judged(plain, training([&](int step) { return 0.4 + noisy(step); }), {Grade::rounding, true}),
+              Verdict::close);
+  }
+}
+
+TEST(Outputs, OfEveryStepCountUnlessRoundingHasTippedAFew) {
+  const auto inference = [](double rounding, double last) {
+    HookResults run;
+    for (int step = 0; step < 100; ++step)
+      run.outputs["0"].push_back({{1 + rounding, step < 99 ? 2 : last}, "", ""});
+    return run;
+  };
+  EXPECT_EQ(judged(inference(0, 2), inference(0, 3)), Verdict::wrong);
+  EXPECT_EQ(judged(inference(0, 2), inference(1e-3, 3)), Verdict::close);
+  EXPECT_EQ(judged(inference(0, 2), inference(1e-3, 3), {Grade::same}), Verdict::wrong);
+}
+
+TEST(Batches, ThatAreOtherDrawsPassAndRepeatedOrLostOnesDoNot) {
+  for (unsigned seed = 0; seed < 200; ++seed) {
+    std::mt19937 random(seed);
+    const auto drawn = [&](unsigned kinds, std::size_t count = 500) {
+      HookResults run;
+      auto& epoch = run.epochs["0"].emplace_back();
+      while (epoch.signatures.size() < count) epoch.signatures.push_back(static_cast<double>(random() % kinds));
+      for (const double signature : epoch.signatures) epoch.means.push_back(std::sin(signature));
+      return run;
+    };
+    for (const unsigned kinds : {500U, 1U << 30U}) {
+      const auto plain = drawn(kinds);
+      EXPECT_EQ(compare_batches({&plain}, drawn(kinds), true).kind, Verdict::close) << seed;
+      EXPECT_EQ(compare_batches({&plain}, drawn(150), true).kind, Verdict::wrong) << seed;
+      EXPECT_EQ(compare_batches({&plain}, drawn(kinds, 490), true).kind, Verdict::wrong) << seed;
+    }
+  }
+}
+
+template <typename Value>
+std::string bytes_of(const std::vector<Value>& values) {
+  return {reinterpret_cast<const char*>(values.data()), values.size() * sizeof(Value)};
+}
+
+std::string npy(const std::string& type, const std::string& data) {
+  const auto header = "{'descr': '" + type + "', 'fortran_order': False}\n";
+  return std::string("\x93NUMPY\x01\x00", 8) +
+         bytes_of<std::uint16_t>({static_cast<std::uint16_t>(header.size())}) + header + data;
+}
+
+std::string safetensors(const std::string& data) {
+  const auto header = R"({"w":{"dtype":"F32","data_offsets":[0,)" + std::to_string(data.size()) + "]}}";
+  return bytes_of<std::uint64_t>({header.size()}) + header + data;
+}
+
+double apart(const std::string& a, const std::string& b) {
+  return arrays_in(a).value().by_name.begin()->second.distance_to(arrays_in(b).value().by_name.begin()->second);
+}
+
+TEST(Arrays, KeepTheirDistanceInEveryFormat) {
+  std::mt19937 random(1);
+  std::vector<float> plain(100'000), moved(plain.size());
+  for (std::size_t i = 0; i < plain.size(); ++i) {
+    plain[i] = std::normal_distribution<float>()(random);
+    moved[i] = plain[i] + 0.01F * std::normal_distribution<float>()(random);
+  }
+  const auto a = bytes_of(plain), b = bytes_of(moved);
+  EXPECT_NEAR(apart(a, b), 0.01, 0.002);
+  EXPECT_EQ(apart(npy("<f4", a), npy("<f4", b)), apart(a, b));
+  EXPECT_EQ(apart(safetensors(a), safetensors(b)), apart(a, b));
+  EXPECT_NEAR(apart(npy("<f2", bytes_of<std::uint16_t>({0x3C00})), npy("<f2", bytes_of<std::uint16_t>({0x4000}))),
+              0.5, 1e-9);
+  EXPECT_GT(apart(npy("<i8", bytes_of<long>({1000, 7})), npy("<i8", bytes_of<long>({1001, 7}))), 0);
+  EXPECT_FALSE(arrays_in(bytes_of<int>({1, 2, 3, 4, 5, 6, 7, 8})));
+}
+
+TEST(Arrays, OfADamagedFileAreReadOrNotWithoutHarm) {
+  const auto data = bytes_of<float>({1, 2, 3, 4});
+  for (unsigned seed = 0; seed < 5000; ++seed) {
+    std::mt19937 random(seed);
+    auto file = seed % 2 == 0 ? npy("<f4", data) : safetensors(data);
+    file[random() % file.size()] = static_cast<char>(random());
+    file.resize(file.size() - random() % (seed % 3 == 0 ? file.size() : 1));
+    const auto arrays = arrays_in(file);
+    for (const auto& [name, sketch] : arrays.value_or(Arrays()).by_name) EXPECT_LE(sketch.count, file.size());
+  }
+}
+
+}  // namespace
+}  // namespace gpudiag
