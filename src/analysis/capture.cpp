@@ -22,7 +22,10 @@ const ErrorMessage* message_of(const Evidence& evidence, ErrorMessage::Cause cau
   const auto& errors = evidence.logs.errors;
   const auto error =
       std::find_if(errors.begin(), errors.end(), [&](const ErrorMessage& one) { return one.cause == cause; });
-  return error != errors.end() && (!evidence.command || evidence.command->failed()) ? &*error : nullptr;
+  // A program that passed has survived its errors, but not with its profile.
+  const bool matters =
+      !evidence.command || evidence.command->failed() || cause == ErrorMessage::Cause::profiler_conflict;
+  return error != errors.end() && matters ? &*error : nullptr;
 }
 
 bool works_elsewhere(const CommandRun& run) {
@@ -51,6 +54,7 @@ bool works_elsewhere(const CommandRun& run) {
 bool has_second_profiler(const Evidence& evidence) {
   const auto& processes = evidence.timeline.processes;
   return gap_of(evidence, CaptureGap::Cause::conflict) != nullptr ||
+         message_of(evidence, ErrorMessage::Cause::profiler_conflict) != nullptr ||
          std::any_of(processes.begin(), processes.end(),
                      [](const Process& process) { return process.profiler_site; });
 }

@@ -86,6 +86,10 @@ void judge_deadline(Time deadline, Report& report) {
 void note_what_was_kept(const Evidence& evidence, Report& report) {
   const auto& capture = evidence.capture;
   if (!capture.snapshot.empty()) report.notes.push_back(format("This is a snapshot, taken {}.", capture.snapshot));
+  if (capture.cupti_stays_on)
+    report.notes.emplace_back(
+        "--light recorded in full all the time, since this CUPTI can deadlock when it is "
+        "switched off. CUDA 13.0 Update 1 mends that.");
   if (!capture.latest) return;
   const auto timed = evidence.history.lengths.all();
   report.notes.push_back(format(

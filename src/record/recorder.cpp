@@ -67,6 +67,7 @@ class Recorder : public LiveRecording {
     for (const auto& argument : mask_secrets(options_.command)) writer_.fact("argument", argument);
     if (options_.delay || options_.duration) writer_.fact("windowed", "1");
     if (options_.delay) writer_.fact("delayed", "1");
+    if (options_.light) writer_.fact("light", "1");
     if (options_.keep) writer_.fact("keeps", std::to_string(options_.keep->count()));
     if (options_.layers != layer::all) writer_.fact("layers", std::to_string(options_.layers));
     if (options_.tracks_tensors) hook_.emplace("gpudiag_tensors");

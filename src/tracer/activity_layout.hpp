@@ -21,6 +21,7 @@ using Device = CUpti_ActivityDevice2;
 
 inline constexpr std::uint32_t cuda_11_8 =
     18;  // As cuptiGetVersion gives it. It has channels, graphs and JIT records.
+inline constexpr std::uint32_t cuda_12_2 = 20, cuda_13_0_update_1 = 130001;
 inline constexpr std::size_t kernel_channel = 168;
 inline constexpr std::size_t copy_channel = 76;
 inline constexpr std::size_t fill_channel = 76;

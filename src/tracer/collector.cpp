@@ -69,6 +69,7 @@ bool Collector::check(CUptiResult result, const char* step) {
 bool Collector::attach() {
   note("cupti_path", cupti_.path);
   note("cupti_version", std::to_string(cupti_.version));
+  if (!can_disable_kernels()) note("cupti_stays_on", "1");
   // Holding the subscription also keeps a profiler that starts later from taking the records.
   if (!check(cupti_.subscribe(&subscriber_, on_callback, this), "subscribing")) return false;
   attached = this;
@@ -104,14 +105,21 @@ void Collector::start(bool late) {
   late ? static_cast<void>(unless_setting_up(turn_on)) : turn_on();
 }
 
+/// In the releases between these two, disabling kernels while other threads launch them can deadlock.
+bool Collector::can_disable_kernels() const {
+  return cupti_.version <= layout::cuda_12_2 || cupti_.version >= layout::cuda_13_0_update_1;
+}
+
 bool Collector::stop() {
+  stopped_ = true;
   return unless_setting_up([this] {
-    trace_work(false);
+    if (can_disable_kernels()) trace_work(false);
     trace_calls(false, true);
   });
 }
 
 void Collector::sample(const fs::path& folder, bool last) {
+  if (!can_disable_kernels()) return;
   if (const auto name = steps_.listen(folder)) {
     for (const auto* table : {&runtime_calls_, &driver_calls_}) {
       for (CUpti_CallbackId id = 1; id < table->size(); ++id) {
@@ -230,7 +238,7 @@ void Collector::take_buffer(CUcontext context, std::uint32_t stream, std::uint8_
     self.dropped_ += static_cast<std::int64_t>(dropped);
   if (buffer == nullptr) return;
   try {
-    {
+    if (!self.stopped_) {
       const ActivityTranslator translator{self.cupti_.version, self.runtime_calls_, self.driver_calls_,
                                           self.calls_until_};
       const std::lock_guard lock(self.sink_.mutex);

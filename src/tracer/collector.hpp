@@ -59,6 +59,7 @@ class Collector {
   /// `enabling_` must be locked.
   void enable_launch_callbacks(bool on);
   void rest();
+  bool can_disable_kernels() const;
   bool check(CUptiResult result, const char* step);
   void note(const char* key, const std::string& value);
 
@@ -75,7 +76,7 @@ class Collector {
   StepClock steps_;
   Turns set_up_;  ///< With the calls that may make a context.
   std::atomic<bool> driver_started_{false};
-  std::atomic<bool> light_{false};
+  std::atomic<bool> light_{false}, stopped_{false};
   std::atomic<std::uint64_t> calls_until_{UINT64_MAX};
   std::mutex enabling_;  ///< CUPTI forbids enabling callbacks from two threads at once.
   CUpti_SubscriberHandle subscriber_ = nullptr;

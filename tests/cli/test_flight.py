@@ -227,6 +227,14 @@ open("steps", "w").write(str(steps))"""
             wait_for((self.folder / "done").exists)
             (self.folder / "done").unlink()
 
+    def test_a_cupti_that_can_deadlock_is_never_switched_off(self):
+        report = self.loop("--light", "--timeout", "60", seconds=3, DOUBLE_DEADLOCKS="1")
+        self.assert_counts_the_steps(report)
+        self.assertIn("can deadlock", " ".join(report["notes"]))
+        command = self.script("for _ in range(600): step()\nopen('done', 'w')")
+        self.gpudiag("run", "--duration", "0.5", "--", *command, DOUBLE_DEADLOCKS="1")
+        wait_for((self.folder / "done").exists)
+
     def test_launches_that_share_an_id_are_an_incomplete_capture(self):
         loop = "for _ in range(30): step()"
         for mute, complete in (("", True), ("cuda.cuptiActivityEnableRuntimeApi(5, 0)", False)):

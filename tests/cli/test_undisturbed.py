@@ -141,6 +141,15 @@ class Files(Case):
 
 
 @needs_tracer
+class Profilers(Case):
+    def test_one_that_the_tracer_shuts_out_is_reported(self):
+        refusal = "E0101 08:10:03.9 14 cupti_error_manager.cc:326] cuptiSubscribe: error 39: "
+        for line, conflict in ((refusal + "CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED", True), ("profiling", False)):
+            report = self.report("run", "--", "sh", "-c", f"{PROGRAM} 3 exit; echo '{line}' >&2")
+            self.assertEqual("profiler-conflict" in ids(report), conflict)
+
+
+@needs_tracer
 class Secrets(Case):
     def everything_of(self, code, **variables):
         job = self.write("job.py", f"import os, sys\ndef say(text): print(text, file=sys.stderr)\n{code}")

@@ -141,6 +141,7 @@ void describe_block(std::uint32_t correlation, std::uint64_t address, CUpti_Acti
 CUptiResult set_enabled(CUpti_ActivityKind kind, bool on) {
   if (state.setting_up) crash();
   const std::lock_guard lock(state.mutex);
+  if (kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL && !on && std::getenv("DOUBLE_DEADLOCKS") != nullptr) pause();
   if (kind == CUPTI_ACTIVITY_KIND_RUNTIME && !on) state.repeats_one_id = true;
   if (on) state.enabled.insert(kind);
   if (!on) state.enabled.erase(kind);
@@ -252,7 +253,8 @@ void double_free(std::uint64_t address) {
 }
 
 CUptiResult cuptiGetVersion(uint32_t* version) {
-  *version = CUPTI_API_VERSION;
+  // The releases from 12.3 to 13.0 are treated with more care, whatever the headers here are.
+  *version = std::getenv("DOUBLE_DEADLOCKS") != nullptr ? 24 : CUPTI_API_VERSION > 20 ? 130001 : CUPTI_API_VERSION;
   return CUPTI_SUCCESS;
 }
 CUptiResult cuptiGetTimestamp(uint64_t* time) {

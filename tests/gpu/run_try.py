@@ -89,10 +89,12 @@ class Try(Suite):
         )
 
     def check_endless(self, name):
-        waits = self.scratch / "waits"
+        # What a rerun writes to a file is thrown away.
+        os.mkfifo(waits := self.scratch / "waits")
+        pipe = os.open(waits, os.O_RDWR)
         began = time.monotonic()
         report = self.attempt(name, "busy", "vit_infer", 10**6, START_S="10", WAITS=str(waits))
-        took = time.monotonic() - began - sum(map(float, waits.read_text().split()))
+        took = time.monotonic() - began - sum(map(float, os.read(pipe, 1 << 16).split()))
         shown = len(re.findall(r"gpudiag: run \d+:", (self.keep / f"{name}.txt").read_text()))
         right = took < 180 and outcomes(report).get("tf32") == "kept" and shown >= 4
         self.check(name, f"{took:.0f} s without its waits for the GPU, {shown} runs shown; {listed(report)}", right)

@@ -44,7 +44,8 @@ struct Capture {
   std::optional<Time> start_ends;  ///< The first.
   std::optional<Span> latest;      ///< The one that a report is about.
   bool light = false;
-  std::string snapshot;  ///< Why it was taken, if the program went on.
+  bool cupti_stays_on = false;  ///< Its release can deadlock when it is switched off, so --light does not.
+  std::string snapshot;         ///< Why it was taken, if the program went on.
   bool has_trace = false;
   bool own_tracer = false;     ///< gpudiag recorded it, so the cost of tracing is known.
   bool tracer_loaded = false;  ///< By some process of the command.

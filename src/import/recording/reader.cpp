@@ -157,6 +157,7 @@ void read_recording(std::string_view bytes, Assembler& assembler, PastTheLimit p
   }
   for (const auto& [id, reader] : readers) {
     report_writer(writers.at(id), launcher, assembler);
+    capture.cupti_stays_on |= writers.at(id).has("cupti_stays_on") && launcher != nullptr && launcher->has("light");
     if (reader.untimed() > 0) assembler.skip("operations without times", reader.untimed());
   }
   for (const auto& [id, writer] : writers) {

@@ -249,7 +249,8 @@ class Loop:
         self.searching &= not (may_settle and self.clock.steps >= SETTLED - 1)
         if self.finished:
             return
-        has_results = self.results.is_due()
+        # Reading them waits for the GPU, which then runs dry. So that is done before the timing, and else rarely.
+        has_results = self.results.is_due() or (self.clock.steps == SETTLED - 1 and not self.survey)
         is_last = self.ends_the_run() and self.clock.is_the_last(self.clock.steps + 1)
         if self.clock.tick(has_results or is_last):
             self.report_steps(False)

@@ -48,7 +48,6 @@ class Results:
         self.slices: dict[Any, tuple[slice, ...]] = {}
         self.held: list[tuple[str, Any, Any, bool, Any]] = []
         self.rows: list[tuple[object, ...]] = []
-        self.reported = 0
         self.last_length = 0
 
     def sample_of(self, tensor: Any) -> Any:
@@ -74,8 +73,7 @@ class Results:
         return ids[:, -1].clone() if before and self.last_length in (1, before + 1) else None
 
     def is_due(self) -> bool:
-        """Ever more rarely, so that a run which is cut short has reported half of its results."""
-        return len(self.held) + len(self.rows) > min(self.reported, MOST_HELD)
+        return len(self.held) + len(self.rows) >= MOST_HELD
 
     def report(self) -> None:
         held, self.held = self.held, []
@@ -89,5 +87,4 @@ class Results:
                 rows.append(("values", name, kind, list(shape), text, packed(values)))
             except Exception:
                 continue  # Nor has one that is sharded, or only traced.
-        self.reported += len(rows)
         report(*rows, extension="results")

@@ -16,6 +16,8 @@ ENOUGH = ((48, 2.0), (12, 10.0))
 REPORT_PERIOD_S = 0.2
 # After this many steps every second one is marked, then every third, so that short steps are not slowed.
 MARKED_STEPS = 256
+# The host may be this many steps ahead of the GPU. That keeps it busy, and a run can still end soon.
+MOST_AHEAD = 16
 # In place of a step's number: the time up to this mark was the hook's own.
 PAUSE = 0
 
@@ -57,6 +59,8 @@ class Clock:
         event = self.cuda.Event(enable_timing=True)
         event.record(self.cuda.current_stream(self.device))
         self.pending.append((step, event))
+        if len(self.pending) > MOST_AHEAD:
+            self.pending[-MOST_AHEAD][1].synchronize()
 
     def report(self, least_s: float, wait: bool) -> None:
         """Gives the steps that the GPU has finished. They are not enough before `least_s`."""

@@ -32,6 +32,16 @@ Outcome look(const Analysis& analysis) {
                    "Use one profiler at a time: turn the framework's own off under nsys or ncu. DCGM also holds "
                    "the GPU's counters, until `dcgmi profile --pause`.");
   }
+  // JAX's profiler, and TensorFlow's, log that they were refused and go on.
+  if (const auto* error = message_of(analysis.evidence, ErrorMessage::Cause::profiler_conflict);
+      error != nullptr && !finding && analysis.evidence.capture.own_tracer) {
+    finding =
+        finding_of(*error, Severity::warning,
+                   "Use one at a time: turn the program's profiler, such as jax.profiler, off while tracing, or "
+                   "give its trace to `gpudiag analyze`.");
+    finding->summary = "gpudiag held CUPTI first, so the program's own profile has no kernels. " + finding->summary;
+    finding->headline = "The program starts a profiler of its own, and two profilers cannot share a process.";
+  }
   if (finding && finding->headline.empty()) finding->headline = "Another profiler is in the way.";
   return finding;
 }

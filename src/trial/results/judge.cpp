@@ -17,13 +17,18 @@ std::vector<const Part*> each_runs(const std::vector<ChangedRun>& runs, Part Cha
   return parts;
 }
 
+bool drew_other_numbers(const SampledTerms& terms, const SampledAgreement& sampled) {
+  return terms.other_random &&
+         (sampled.kind != Agreement::Kind::close || sampled.drift > tolerance_of(Grade::same, false));
+}
+
 Leeway leeway_for(const std::vector<const Change*>& changes, const SampledTerms& terms,
                   const SampledAgreement& sampled) {
   // A printed number is often the end of a long computation, but an accuracy that moves by more is another one.
   constexpr double printed_rounding = 1e-2;
   constexpr double most_for_drift = 0.25;
   Leeway leeway;
-  leeway.other_random = terms.other_random && sampled.difference != 0.0;
+  leeway.other_random = drew_other_numbers(terms, sampled);
   leeway.other_text = sampled.other_text;
   for (const auto* change : changes) {
     leeway.rounds |= !change->has(Change::users_own) && change->grade != Grade::same && sampled.difference != 0.0;
@@ -76,7 +81,7 @@ Agreement judge_results(const std::vector<ChangedRun>& without, const ChangedRun
   if (all.is_bad()) return all;
 
   const auto& change = *changes.back();
-  if (change.has(Change::alters_samples) && sampled.difference != 0.0) {
+  if (change.has(Change::alters_samples) && leeway.other_random) {
     if (batches.kind == Agreement::Kind::close) return {batches.kind, std::nullopt, "other random draws"};
     return {Agreement::Kind::not_checked, std::nullopt,
             batches.remark.empty() ? "its samples could not be read" : batches.remark};
