@@ -56,7 +56,7 @@ class Fill {
 };
 
 struct Tally {
-  Cover all, computing, uploads, downloads;
+  Cover all, computing, uploads, downloads, transfers, transfers_or_computing;
   std::set<Index> streams;
   Index last_stream = none;
   std::size_t kernels = 0;
@@ -67,6 +67,8 @@ struct Tally {
     used = true;
     all.add(operation);
     if (is_transfer(operation.work)) (operation.work == Work::upload ? uploads : downloads).add(operation);
+    if (is_transfer(operation.work)) transfers.add(operation);
+    if (is_transfer(operation.work) || is_compute(operation.work)) transfers_or_computing.add(operation);
     if (!is_compute(operation.work)) return;
     computing.add(operation);
     if (std::exchange(last_stream, operation.stream) != operation.stream) streams.insert(operation.stream);
@@ -129,6 +131,8 @@ std::vector<DeviceUse> uses_in(const Workload& workload, const std::vector<Span>
                     share(tally.computing.total()), share(fills[device].total()), share(tally.uploads.total()),
                     share(tally.downloads.total()), fraction(tally.kernel_time, tally.computing.total()),
                     fraction(tally.shapeless_time, tally.kernel_time) < warning_share});
+    const Time both = tally.transfers.total() + tally.computing.total() - tally.transfers_or_computing.total();
+    if (tally.transfers.total() > 0ns) uses.back().copy_overlap = fraction(both, tally.transfers.total());
   }
   std::stable_sort(uses.begin(), uses.end(),
                    [](const DeviceUse& a, const DeviceUse& b) { return a.busy > b.busy; });

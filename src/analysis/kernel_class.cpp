@@ -12,7 +12,12 @@ namespace {
 /// Whether the name, in lower case, holds one of these words, which are divided by spaces.
 bool holds_any(std::string_view name, std::string_view alternatives) {
   const auto each = split(alternatives, ' ');
-  return std::any_of(each.begin(), each.end(), [&](std::string_view word) { return contains(name, word); });
+  return std::any_of(each.begin(), each.end(), [&](std::string_view word) {
+    if (word[0] != '^') return contains(name, word);
+    const auto at = name.find(word.substr(1));
+    return at == 0 || (at != std::string_view::npos && contains(" :<", name.substr(at - 1, 1))) ||
+           (at != std::string_view::npos && starts_with(name, "_z") && is_digit(name[at - 1]));
+  });
 }
 
 /// Up to the parameters, whose types would mislead. CUTLASS and PyTorch say what a kernel does in template
@@ -34,7 +39,11 @@ bool has_a_small_tile(std::string_view name) {
 }  // namespace
 
 bool is_collective(std::string_view name) {
-  return holds_any(lower_case(name.substr(0, name.find('<'))), collective_signs);
+  const auto lower = lower_case(telling_part(name.substr(0, name.find('<'))));
+  // Inductor names a kernel after the operators that it stems from.
+  return !starts_with(lower, "triton_") &&
+         (holds_any(lower, collective_signs) ||
+          (holds_any(lower, collective_operations) && holds_any(lower, communicating_libraries)));
 }
 
 bool is_optimiser(std::string_view name) { return contains(name, "multi_tensor_apply"); }
@@ -52,6 +61,10 @@ KernelKind classify_kernel(std::string_view name) {
   for (const auto& [signs, precision] : precision_signs) {
     if (kind.precision == Precision::unknown && holds_any(lower, signs)) kind.precision = precision;
   }
+  // PyTorch's one kernel for both takes whether it is the logarithm, and then whether it is masked.
+  if (contains(lower, "softmax_warp") && ends_with(lower, "true, false>")) kind.traits &= ~KernelKind::softmax;
+  // No setting of cuBLAS reaches a program's own instance of CUTLASS.
+  if (contains(lower, "cutlass::gemm::kernel") && contains(lower, "simt")) kind.of_library = false;
   if (holds_any(lower, "backward bwd bprop")) kind.traits |= KernelKind::backward;
   if (!kind.of_library) kind.traits &= ~KernelKind::eager;
   if (!kind.is_matrix_work() && kind.type != KernelClass::attention) return kind;

@@ -1,6 +1,6 @@
 // What the words in a kernel's name say of it. They come from traces of PyTorch, JAX, TensorFlow, CuPy, TensorRT
 // and vLLM on GPUs from Maxwell and Orin to Blackwell, which docs/kernels.md credits, and from those projects'
-// sources. All are in lower case, and a space divides alternatives.
+// sources. All are in lower case, a space divides alternatives, and "^" is the start of a word of the name.
 #pragma once
 
 #include <array>
@@ -11,16 +11,25 @@
 
 namespace gpudiag {
 
-/// NCCL, RCCL, NVSHMEM, vLLM's and TensorRT-LLM's own all-reduce, and PyTorch's symmetric memory.
+/// NCCL, RCCL, NVSHMEM and MSCCL++, vLLM's and TensorRT-LLM's own all-reduce, and PyTorch's symmetric memory.
 inline constexpr std::string_view collective_signs =
-    "nccl rccl nvshmem cross_device_reduce allreduce all_reduce all_gather allgather reduce_scatter";
+    "^nccl ^rccl ^nvshmem ^mscclpp cross_device_reduce one_shot_all_reduce two_shot_all_reduce oneshotallreduce "
+    "twoshotallreduce multimem_all_ multimem_reduce_scatter allreduce_fusion";
+/// A sum over one block is called so too, so these count only in the libraries that follow.
+inline constexpr std::string_view collective_operations =
+    "allreduce all_reduce all_gather allgather reduce_scatter reducescatter";
+inline constexpr std::string_view communicating_libraries =
+    "c10d:: tensorrt_llm:: trtllm flashinfer:: vllm:: sglang:: stream_executor:: xla:: userbuffers";
 
 inline constexpr std::string_view library_signs =
-    "at::native at_cuda_detail at::cuda _zn2at cutlass cudnn cublas xmma nvjet maxwell_ pascal_ volta_ turing_ "
-    "ampere_ hopper_ sgemm_ dgemm_ gemv2 gemvx gemvnsp gemmsn gemmk1 "
-    "_convolve_ _engine< winograd trt_ nvinfer myelin __myl genericreformat cuint8 cuslice fmha pytorch_flash "
+    "at::native at_cuda_detail at::cuda _zn2at cutlass cudnn cublas xmma nvjet ^maxwell_ ^pascal_ ^volta_ ^turing_ "
+    "^ampere_ ^hopper_ gemm_largek ^sgemm_32x32x32 gemm_sm35_ ^sgemmex_kernel ^magma_ gemv2t_ gemv2n_ gemvx "
+    "gemvnsp gemmsn gemmk1 "
+    "plicit_convolve_ precomputed_convolve_ _engine< trt_ nvinfer myelin __myl genericreformat cuint8 cuslice fmha "
+    "pytorch_flash "
     "flash_fwd flash_bwd flash:: flashinfer triton_ cupy_ cupyx_ cub:: thrust:: eigen:: tensorflow:: onnxruntime "
-    "wrapped_ redzone vllm:: tensorrt_llm moe::dev bmm_ softmax_warp cunn_ fbgemm _fft fft2d_ nchwtonhwc "
+    "wrapped_ redzone vllm:: tensorrt_llm moe::dev ^bmm_bfloat ^bmm_mx ^bmm_e4m3 ^bmm_e2m1 ^bmm_fp softmax_warp "
+    "cunn_ fbgemm ^vector_fft ^regular_fft ^fft2d_ nchwtonhwc "
     "nhwctonchw nhwcaddpadding";
 
 struct ClassSign {
@@ -30,7 +39,7 @@ struct ClassSign {
 };
 
 /// The first row that matches counts.
-inline constexpr std::array<ClassSign, 27> class_signs{{
+inline constexpr std::array<ClassSign, 29> class_signs{{
     // FlashAttention, PyTorch's memory-efficient kernels, cuDNN's and TensorRT's fused ones, and the servers' paged
     // ones.
     {"flash_fwd flash_bwd flashattn flash:: flash_fprop flash_bprop flash_attn fmha sdpa _mha mha_ attention "
@@ -48,7 +57,8 @@ inline constexpr std::array<ClassSign, 27> class_signs{{
      KernelClass::layout},
     // Inductor names a kernel by its kind, and then by all that it fused.
     {"triton_poi_ triton_for_", KernelClass::pointwise},
-    {"log_softmax logsoftmax", KernelClass::normalisation},
+    {"log_softmax logsoftmax entropy xent softmax_loss softmaxloss gatingsoftmax topk_softmax moesoftmax",
+     KernelClass::normalisation},
     {"softmax", KernelClass::normalisation, KernelKind::softmax},
     {"channels_last_kernel batchnorm_fwtr_nhwc batchnorm_bwtr_nhwc nhwc_batch_norm batch_norm_reduce_statistics "
      "batch_norm_update_stats",
@@ -69,10 +79,12 @@ inline constexpr std::array<ClassSign, 27> class_signs{{
     // PyTorch's and CuPy's.
     {"::reduce_kernel cupy_sum cupy_mean cupy_max cupy_min cupy_var cupy_prod", KernelClass::reduction,
      KernelKind::eager},
-    {"reduce reduction pool scan sort topk nll_loss histogram argmax biasgrad routingindices finalizekernel",
-     KernelClass::reduction},
-    {"index_elementwise scatter gather embedding indexselect indexing index_put catarray upsample distribution_ "
-     "reshape_and_cache concat slice resize pad philoxrandom applyrope incrementlength",
+    {"sort topk nll_loss histogram argmax routingindices", KernelClass::reduction, KernelKind::selects},
+    {"reduce reduction pool scan biasgrad finalizekernel", KernelClass::reduction},
+    {"index_elementwise scatter gather embedding indexselect indexing index_put", KernelClass::pointwise,
+     KernelKind::selects},
+    {"catarray upsample distribution_ reshape_and_cache concat slice resize pad philoxrandom applyrope "
+     "incrementlength",
      KernelClass::pointwise},
     {"_copy_kernel copy_device_to_device fillfunctor cupy_copy cupy_fill wrapped_convert wrapped_broadcast",
      KernelClass::pointwise, KernelKind::eager | KernelKind::moves},

@@ -6,6 +6,21 @@
 #include "gpudiag/support/text.hpp"
 
 namespace gpudiag {
+namespace {
+
+/// Without the namespaces that only give a version, and then without as many inner ones as make it fit a column.
+std::string without_idle_namespaces(std::string_view plain) {
+  constexpr std::size_t column = 52;
+  std::vector<std::string> parts;
+  for (const auto part : split(plain, ':')) {
+    if (!part.empty() && !ends_with(part, "_NS") && !starts_with(part, "_V_")) parts.emplace_back(part);
+  }
+  if (!contains(plain, "::") || parts.empty()) return std::string(plain);
+  while (parts.size() > 2 && join(parts, "::").size() > column) parts.erase(parts.begin() + 1);
+  return join(parts, "::");
+}
+
+}  // namespace
 
 std::string ending_of(const CommandRun& run) {
   return run.timed_out ? "was still running at its time limit"
@@ -67,11 +82,14 @@ std::string place_label(const Site& site) {
 std::string short_kernel_name(std::string_view name) {
   auto plain = plain_kernel_name(name);
   const auto last = plain.substr(plain.rfind(':') + 1);
+  // Thrust has one kernel for all its algorithms, and names the algorithm in its first argument.
+  if (const auto agent = plain_kernel_name(after(name, "_kernel_agent<").value_or("")); contains(agent, "Agent"))
+    return "thrust::" + std::string(split(agent.substr(0, agent.find("Agent")), ':').back());
   const bool cutlass = starts_with(plain, "cutlass") && (starts_with(last, "Kernel") || last == "device_kernel");
   if (!cutlass &&
       !(starts_with(plain, "at::native") &&
         (contains(last, "elementwise_kernel") || last == "reduce_kernel" || last == "multi_tensor_apply_kernel")))
-    return plain;
+    return without_idle_namespaces(plain);
   constexpr std::string_view in_a_name = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
   constexpr std::size_t shortest = 3;
   for (auto rest = after(name, "<").value_or(""); !rest.empty();) {

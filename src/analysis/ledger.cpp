@@ -5,6 +5,7 @@
 #include "gpudiag/analysis/labels.hpp"
 #include "gpudiag/analysis/thresholds.hpp"
 #include "gpudiag/support/statistics.hpp"
+#include "start_up_spans.hpp"
 
 namespace gpudiag {
 namespace {
@@ -49,6 +50,23 @@ std::string main_kernel_of(const Loop& loop, const Analysis& analysis) {
   return most != times.end() ? short_kernel_name(most->first) : "";
 }
 
+void measure_a_step(const Phase& loop, const Analysis& analysis, LedgerPhase& entry) {
+  constexpr std::size_t most_steps = 200;
+  const auto stride = loop.steps() / most_steps + 1;
+  const auto& timeline = analysis.timeline;
+  double steps = 0;
+  for (std::size_t step = 0; step < loop.steps(); step += stride, ++steps) {
+    for_each_operation(loop, step, step + 1, timeline, analysis.workloads, [&](const Operation& operation) {
+      entry.step_kernels += is_compute(operation.work) ? 1 : 0;
+      if (operation.kernel == none) return;
+      const auto& kernel = timeline.kernels[operation.kernel];
+      entry.step_threads += static_cast<double>(kernel.blocks) * kernel.threads;
+    });
+  }
+  entry.step_kernels /= steps;
+  entry.step_threads /= steps;
+}
+
 class LedgerKeeper {
  public:
   LedgerKeeper(Analysis& analysis, Span window) : analysis_(analysis), window_(window), reached_(window.start) {
@@ -89,6 +107,7 @@ class LedgerKeeper {
     settle_accounts(analysis_, accounts_);
     auto& ledger = analysis_.ledger;
     for (std::size_t i = 0; i < accounts_.size(); ++i) ledger[owners_[i]].parts.add(accounts_[i].parts);
+    name_what_was_prepared();
     for (const auto& [account, loop] : slow_)
       loop->slow_steps.push_back({accounts_[account].span, accounts_[account].parts});
     for (const auto& [loop, index] : loop_entries_) loop->parts = ledger[index].parts;
@@ -98,6 +117,41 @@ class LedgerKeeper {
   }
 
  private:
+  /// What no record of CUDA's or trial of a kernel accounts for, a compiler's stack was seen in.
+  void name_what_was_prepared() {
+    auto& ledger = analysis_.ledger;
+    Claims claims;
+    claim_set_up(analysis_.timeline, claims);
+    for (const auto span : analysis_.tuning.spans) claims.push_back({span, StartPart::autotuning, ""});
+    std::vector<std::map<Preparing, std::vector<Span>>> spans(ledger.size());
+    for (const auto& claim : claims) {
+      const auto what = claim.part == StartPart::context          ? Preparing::context
+                        : claim.part == StartPart::module_loading ? Preparing::loading
+                        : claim.part == StartPart::autotuning     ? Preparing::tuning
+                                                                  : Preparing::compiling;
+      auto account = std::partition_point(accounts_.begin(), accounts_.end(),
+                                          [&](const Account& one) { return one.span.end <= claim.start; });
+      for (; account != accounts_.end() && account->span.start < claim.end && claim.part != StartPart::tracer;
+           ++account)
+        spans[owners_[static_cast<std::size_t>(account - accounts_.begin())]][what].push_back(
+            {std::max(claim.start, account->span.start), std::min(claim.end, account->span.end)});
+    }
+    constexpr double most = 0.7;
+    for (std::size_t i = 0; i < ledger.size(); ++i) {
+      const Time all = ledger[i].parts[Part::compiling];
+      Time compiling = all;
+      for (const auto what : {Preparing::context, Preparing::loading, Preparing::tuning}) {
+        const Time time = covered(spans[i][what]);
+        compiling -= time;
+        if (fraction(time, all) >= most) ledger[i].preparing = what;
+      }
+      // A module's load can hold its compiling.
+      if (fraction(std::max(compiling, covered(spans[i][Preparing::compiling])), all) >= most &&
+          analysis_.evidence.capture.own_tracer)
+        ledger[i].preparing = Preparing::compiling;
+    }
+  }
+
   std::size_t entry(const std::string& name, LedgerPhase::Kind kind) {
     auto& ledger = analysis_.ledger;
     const auto same =
@@ -118,6 +172,7 @@ class LedgerKeeper {
     phase.steps = loop.steps();
     phase.runs = loop.runs.size();
     phase.main_kernel = main_kernel_of(loop, analysis_);
+    measure_a_step(loop.phase, analysis_, phase);
     return index;
   }
 

@@ -117,7 +117,9 @@ void follow_readings(const Analysis& analysis, MemoryStory& story) {
     if (context.process == story.process && context.device != none && devices[context.device].memory > 0)
       story.limit = static_cast<double>(devices[context.device].memory);
   }
-  if (evidence.system.count("l4t") == 0 && std::none_of(devices.begin(), devices.end(), is_integrated)) return;
+  if (evidence.system.count("l4t") == 0 &&
+      std::none_of(devices.begin(), devices.end(), [](const Device& device) { return is_integrated(device); }))
+    return;
   for (const auto& sample : evidence.observations.host_memory) {
     story.system.points.emplace_back(sample.time, sample.used);
     story.limit = sample.limit;

@@ -1,7 +1,8 @@
 #include "gpudiag/analysis/occupancy.hpp"
 
 #include <algorithm>
-#include <array>
+
+#include "gpudiag/model/gpu_table.hpp"
 
 namespace gpudiag {
 
@@ -42,11 +43,6 @@ Occupancy occupancy_of(const Operation& operation, const Timeline& timeline) {
   return {share, share};
 }
 
-bool is_integrated(const Device& device) {
-  constexpr std::array<std::pair<int, int>, 7> capabilities{
-      {{5, 3}, {6, 2}, {7, 2}, {8, 7}, {10, 1}, {11, 0}, {12, 1}}};
-  return std::find(capabilities.begin(), capabilities.end(), std::pair(device.major, device.minor)) !=
-         capabilities.end();
-}
+bool is_integrated(const Device& device) { return is_integrated(architecture_of(device)); }
 
 }  // namespace gpudiag

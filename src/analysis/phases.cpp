@@ -263,7 +263,17 @@ class PhaseFinder {
       if (is_pause(lengths[step]) && step + fewest_repeats <= end) first = step + 1;
     }
     if (pauses < fewest_repeats && is_pause(lengths.back()) && first + fewest_repeats <= end) --end;
-    return first == 0 && end == loop.steps() ? loop : part_of(loop, first, end);
+    if (first == 0 && end == loop.steps()) return loop;
+    auto kept = part_of(loop, first, end);
+    // A program that tunes for each of its shapes in turn has not begun its work.
+    const bool warms_shapes_up = steps_that_warm_shapes_up(loop) > most_slow_at_first;
+    Time reached = loop.span.start;
+    for (std::size_t step = 0; step < loop.steps(); reached += lengths[step++]) {
+      const Span span{reached, reached + lengths[step]};
+      if (step <= first && !warms_shapes_up) kept.steps_before.push_back(span);
+      if (step >= end) kept.steps_after.push_back(span);
+    }
+    return kept;
   }
 
   const Timeline& timeline_;

@@ -63,16 +63,13 @@ bool has_several_chains(const Analysis& analysis) {
   return chains.size() - chains.count(none) > 1;
 }
 
-}  // namespace
-
-std::vector<Request> requests_of(const Analysis& analysis) {
+std::vector<Request> requests_since(const Analysis& analysis, Time first) {
   const auto* loop = analysis.main_loop();
   if (loop == nullptr || !has_several_chains(analysis) || analysis.timeline.processes.size() > 1 ||
       analysis.gpus_used > 1)
     return {};
   const auto waits = waits_by_thread(analysis, *loop->phase.workload);
   const auto closing = closing_kernel(waits);
-  const auto spans = analysis.main_spans();
   std::vector<Request> requests;
   std::map<Index, std::size_t> served;
   for (const auto& [thread, own] : waits) {
@@ -81,7 +78,7 @@ std::vector<Request> requests_of(const Analysis& analysis) {
       since = std::min(since, wait.since);
       if (wait.kernel != closing) continue;
       const Span span{std::exchange(since, Time::max()), wait.end};
-      if (span.start < spans.front().start) continue;
+      if (span.start < first) continue;
       requests.push_back({{span, span.length()}, thread});
       ++served[analysis.workloads.chain_of_thread(thread)];
     }
@@ -91,6 +88,21 @@ std::vector<Request> requests_of(const Analysis& analysis) {
     return {};
   std::sort(requests.begin(), requests.end(), [](const Request& a, const Request& b) { return a.end < b.end; });
   return requests;
+}
+
+/// Of a step outside the ledger's loop, where no wait is known to be for a clock.
+Request step_beside(const Analysis& analysis, Span span, const std::vector<Request>& earlier) {
+  const auto& loop = *analysis.main_loop();
+  Time waited = parts_of_spans(analysis, {span})[0][Part::paced];
+  if (loop.follows_a_clock && !earlier.empty())
+    waited = std::max(waited, loop.median_step - earlier.back().latency);
+  return {{span, std::max(0ns, span.length() - waited)}, none};
+}
+
+}  // namespace
+
+std::vector<Request> requests_of(const Analysis& analysis) {
+  return analysis.loops.empty() ? std::vector<Request>() : requests_since(analysis, analysis.main_spans()[0].start);
 }
 
 std::vector<Request> steps_of(const Analysis& analysis) {
@@ -110,6 +122,28 @@ std::vector<Request> steps_of(const Analysis& analysis) {
   const auto parts = parts_of_spans(analysis, {steps.begin(), steps.end()});
   for (std::size_t i = 0; i < steps.size(); ++i) steps[i].latency -= parts[i][Part::paced];
   return steps;
+}
+
+std::vector<Request> every_step_of(const Analysis& analysis) {
+  auto steps = steps_of(analysis);
+  if (steps.empty()) return steps;
+  const auto& runs = analysis.main_loop()->runs;
+  const auto start_of = [](const Phase& run) {
+    return run.steps_before.empty() ? run.span.start : run.steps_before[0].start;
+  };
+  if (steps[0].thread != none)
+    return requests_since(analysis, std::min(start_of(runs[0]), analysis.main_spans()[0].start));
+  std::vector<Request> all;
+  auto next = steps.begin();
+  for (const auto& run : runs) {
+    if (!all.empty() && start_of(run) - all.back().end > analysis.main_loop()->median_step)
+      all.push_back(step_beside(analysis, {all.back().end, start_of(run)}, all));
+    for (const auto span : run.steps_before) all.push_back(step_beside(analysis, span, all));
+    const auto end = next + static_cast<std::ptrdiff_t>(run.steps());
+    all.insert(all.end(), std::exchange(next, end) + (run.steps_before.empty() ? 0 : 1), end);
+    for (const auto span : run.steps_after) all.push_back(step_beside(analysis, span, all));
+  }
+  return all;
 }
 
 Time median_latency(const std::vector<Request>& steps) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "gpudiag/answer/subject.hpp"
 #include "gpudiag/support/parallel.hpp"
 #include "parts.hpp"
 #include "tests.hpp"
@@ -21,7 +22,8 @@ void add_details(const Diagnosis& diagnosis, Report& report) {
   if (question == Question::all || question == Question::usage) add_host_profile(analysis, report);
   if (question == Question::all || question == Question::usage || question == Question::streams)
     add_tail(analysis, report);
-  report.tables.push_back(tests_table(analysis.timeline));
+  report.tables.insert(report.tables.end(),
+                       {tests_table(analysis.timeline), diagnosis.totals.kernel_times(), range_times(analysis)});
   // A failed run's report is about the failure.
   for (auto& table : report.tables)
     table.shown = failed && question != Question::bisect && question != Question::warmup &&

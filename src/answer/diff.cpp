@@ -2,16 +2,17 @@
 #include "gpudiag/answer/diff.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <functional>
 #include <map>
 
-#include "gpudiag/analysis/labels.hpp"
+#include "diff_tables.hpp"
+#include "gpudiag/analysis/thresholds.hpp"
+#include "gpudiag/answer/soundness.hpp"
 #include "gpudiag/rules/check.hpp"
 #include "gpudiag/support/format.hpp"
 #include "gpudiag/support/text.hpp"
-#include "pace.hpp"
+#include "sides.hpp"
 #include "tests.hpp"
 
 namespace gpudiag {
@@ -71,7 +72,8 @@ bool could_show(const Finding& finding, const Report& before, const Report& afte
     return check.id == finding.id && check.outcome != CheckResult::Outcome::not_measurable;
   };
   if (has_trait(finding, Check::marks_incomplete)) return true;
-  if (!after.complete || std::any_of(after.findings.begin(), after.findings.end(), hides_it)) return false;
+  if (!why_unsound(after).empty() || std::any_of(after.findings.begin(), after.findings.end(), hides_it))
+    return false;
   if (finding.in_loop && find_field(before.metrics, "steps") != nullptr &&
       find_field(after.metrics, "steps") == nullptr)
     return false;
@@ -133,82 +135,18 @@ Table finding_changes(const Report& before, const Report& after, const std::opti
   return table;
 }
 
-Table part_changes(const Pace& pace) {
-  Table table{"part_changes", {"part", "before", "after"}, {}, {}, 5};
-  Parts moved;
-  for (const Part part : all_parts)
-    moved[part] = std::chrono::abs(pace.parts_after[part] - pace.parts_before[part]);
-  for (const Part part : moved.ranked()) {
-    if (seconds(moved[part]) < info_share * std::max(pace.before, pace.after)) break;
-    table.rows.push_back(
-        {{"part", name_of(part)}, {"before_s", pace.parts_before[part]}, {"after_s", pace.parts_after[part]}});
-    table.cells.push_back(
-        {name_of(part), duration_text(pace.parts_before[part]), duration_text(pace.parts_after[part])});
-  }
-  return table;
-}
-
-Table metric_changes(const Report& before, const Report& after) {
-  Table table{"metric_changes", {"metric", "before", "after"}, {}, {}, 16};
-  for (const std::string name :
-       {"step_s", "step_p99_s", "steps", "concurrency", "gpu_busy", "skew_s", "kernels", "kernel_s",
-        "peak_memory_bytes", "start_up_s", "throughput_qps", "stream_speedup", "copy_overlap"}) {
-    const auto a = number_in(before.metrics, name);
-    const auto b = number_in(after.metrics, name);
-    if (!a || !b) continue;
-    const auto text = [&](double value) {
-      return ends_with(name, "_s")       ? duration_text(from_seconds(value))
-             : ends_with(name, "_bytes") ? bytes_text(value)
-             : value >= 100              ? format("{:.0f}", value)
-                                         : format("{:.3g}", value);
-    };
-    table.rows.push_back({{"metric", name}, {"before", *a}, {"after", *b}});
-    table.cells.push_back({name, text(*a), text(*b)});
-  }
-  return table;
-}
-
-/// Of the ten that take longest in each run.
-Table kernel_changes(const Report& before, const Report& after) {
-  std::map<std::string, std::array<std::optional<double>, 2>> means;
-  std::map<std::string, double> shares;
-  std::array<bool, 2> lists_all{true, true};
-  for (std::size_t side = 0; side < 2; ++side) {
-    for (const auto& table : (side == 0 ? before : after).tables) {
-      for (const auto& row : table.key == "top_kernels" ? table.rows : std::vector<Fields>()) {
-        means[text_in(row, "name")][side] =
-            number_in(row, "total_s").value_or(0) / std::max(1.0, number_in(row, "count").value_or(1));
-        shares[text_in(row, "name")] += number_in(row, "share").value_or(0);
-      }
-      if (table.key == "top_kernels") lists_all[side] = table.rows.size() < 10;
-    }
-  }
-  Table table{"kernel_changes", {"kernel", "each, before", "after"}, {}, {}, 6};
-  std::vector<std::pair<std::string, double>> ranked(shares.begin(), shares.end());
-  std::stable_sort(ranked.begin(), ranked.end(), [](const auto& a, const auto& b) { return a.second > b.second; });
-  for (const auto& [name, share] : ranked) {
-    const auto& mean = means[name];
-    if (mean[0] && mean[1] && std::abs(*mean[1] - *mean[0]) <= warning_share * *mean[0]) continue;
-    auto& row = table.rows.emplace_back(Fields{{"name", name}});
-    auto& cells = table.cells.emplace_back(std::vector{short_kernel_name(name)});
-    for (std::size_t side = 0; side < 2; ++side) {
-      if (mean[side]) row.emplace_back(side == 0 ? "mean_before_s" : "mean_after_s", *mean[side]);
-      cells.push_back(mean[side]        ? duration_text(from_seconds(*mean[side]))
-                      : lists_all[side] ? "not run"
-                                        : "not in the top ten");
-    }
-  }
-  return table;
-}
-
 std::string describe(const Pace& pace) {
   const double factor = std::max(pace.before / pace.after, pace.after / pace.before);
   constexpr double least_factor = 1.005;
   const bool changed = pace.is_clear() && factor >= least_factor;
-  const auto text = format("{} went from {} to {}, {}.", pace.what, duration_text(from_seconds(pace.before)),
-                           duration_text(from_seconds(pace.after)),
-                           changed ? factor_text(factor) + (pace.after < pace.before ? " faster" : " slower")
-                                   : "which is within the noise");
+  auto text = format("{} went from {} to {}, {}.", pace.what, duration_text(from_seconds(pace.before)),
+                     duration_text(from_seconds(pace.after)),
+                     changed ? factor_text(factor) + (pace.after < pace.before ? " faster" : " slower")
+                             : "which is within the noise");
+  if (pace.scatter) {
+    text += format(" The runs scatter by {:.1f}%, so a change shows from {:.1f}% on.", 100 * *pace.scatter,
+                   100 * pace.resolution());
+  }
   const auto parts = part_changes(pace);
   if (!changed || parts.rows.empty()) return text;
   return format("{} The part that moved most is {}, from {} to {}.", text, parts.cells[0][0], parts.cells[0][1],
@@ -216,22 +154,29 @@ std::string describe(const Pace& pace) {
 }
 
 /// Sets the metric, and gives a sentence if the change is more than an allocator's rounding.
-std::string compare_memory(const Report& before, const Report& after, Fields& metrics) {
+std::string compare_memory(const Report& before, const Report& after, Report& report) {
   constexpr double least_bytes = 64 << 20;
   const auto a = number_in(before.metrics, "peak_memory_bytes");
   const auto b = number_in(after.metrics, "peak_memory_bytes");
   if (!(a > 0) || !b) return "";
-  metrics.emplace_back("memory_increase", *b / *a - 1);
+  if (!have_like_peaks(before, after)) {
+    report.notes.emplace_back(
+        "Peak memory is not compared, since only one figure may include the CUDA context. Record both runs again "
+        "in "
+        "the same way.");
+    return "";
+  }
+  report.metrics.emplace_back("memory_increase", *b / *a - 1);
   return std::abs(*b - *a) < std::max(least_bytes, warning_share * *a)
              ? ""
              : format(" Peak GPU memory went from {} to {}.", bytes_text(*a), bytes_text(*b));
 }
 
-}  // namespace
-
-Report compare(const Report& before, const Report& after, std::optional<double> max_slowdown) {
+/// The later run, with the findings that are new and those that void a comparison.
+Report outline_of(const Report& before, const Report& after) {
   Report report;
   report.question = Question::diff;
+  report.command = after.command;
   report.system = after.system;
   report.devices = after.devices;
   report.capture = after.capture;
@@ -239,7 +184,6 @@ Report compare(const Report& before, const Report& after, std::optional<double> 
   report.metrics = after.metrics;
   report.checks = after.checks;
   for (const auto* run : {&after, &before}) {
-    report.hosts.insert(run->hosts.begin(), run->hosts.end());
     for (const auto& finding : run->findings) {
       const bool is_new = run == &after && is_fault(&finding) && !is_fault(find_in(before, finding.id));
       const bool always =
@@ -248,41 +192,83 @@ Report compare(const Report& before, const Report& after, std::optional<double> 
         report.findings.emplace_back(finding).moment.reset();
     }
   }
-  auto doubts = doubts_about(before, after);
-  const auto paces = paces_of(before, after, doubts);
-  const auto pace = paces.empty() ? std::nullopt : std::optional(paces[0]);
-  std::map<std::string, std::vector<std::string>> ids;
-  for (const auto& table : {finding_changes(before, after, pace, ids), part_changes(pace.value_or(Pace{"", 1, 1})),
-                            metric_changes(before, after), kernel_changes(before, after)}) {
-    if (!table.rows.empty()) report.tables.push_back(table);
-  }
-  report.verdict = pace ? describe(*pace) : "The two share no time that could be compared.";
-  report.verdict += compare_memory(before, after, report.metrics);
   for (auto& finding : report.findings) {
     if (find_in(report, finding.explained_by) == nullptr) finding.explained_by.clear();
   }
+  return report;
+}
+
+/// Empty if both did all their work. One that did less can be the faster for it.
+std::string failure_in(const Report& before, const Report& after) {
+  const auto* failure = failure_of(after) != nullptr ? failure_of(after) : failure_of(before);
+  return failure == nullptr ? ""
+                            : format("the {} run did not do all its work ({})",
+                                     failure_of(after) != nullptr ? "later" : "earlier", failure->id);
+}
+
+GateResult slowdown_gate(double limit, const Pace* worst, std::string obstacle) {
+  GateResult gate{format("--max-slowdown {:g}%", limit * 100), false, std::move(obstacle)};
+  if (!gate.reason.empty() || worst == nullptr) return gate;
+  gate.passed = worst->slowdown() <= limit || !worst->is_clear();
+  gate.reason = format("{} changed by {:+.1f}%, and the noise is {:.1f}%",
+                       lower_case(worst->what.substr(0, 1)) + worst->what.substr(1), worst->slowdown() * 100,
+                       worst->resolution() * 100);
+  if (worst->resolution() > limit && gate.passed) gate.reason += "; more runs a side would show a smaller slowdown";
+  return gate;
+}
+
+}  // namespace
+
+Report compare(const std::vector<Report>& earlier, const std::vector<Report>& later, const DiffOptions& options) {
+  const Sides sides(earlier, later, options.subject);
+  const auto &before = sides.before(), &after = sides.after();
+  auto report = outline_of(before, after);
+  for (const auto* side : {&earlier, &later}) {
+    for (const auto& run : *side) report.hosts.insert(run.hosts.begin(), run.hosts.end());
+  }
+  auto doubts = doubts_about(before, after);
+  const auto failure = failure_in(before, after);
+  const auto paces = failure.empty() ? sides.paces(doubts) : std::vector<Pace>();
+  const auto pace = paces.empty() ? std::nullopt : std::optional(paces[0]);
+  std::map<std::string, std::vector<std::string>> ids;
+  for (const auto& table : {finding_changes(before, after, options.subject ? std::nullopt : pace, ids),
+                            part_changes(pace.value_or(Pace{"", 1, 1})), metric_changes(before, after),
+                            kernel_changes(before, after)}) {
+    if (!table.rows.empty()) report.tables.push_back(table);
+  }
+  const auto untimed = !failure.empty()  ? failure
+                       : pace            ? ""
+                       : options.subject ? format("the {} is not in both", options.subject->label())
+                                         : "the two share no time that could be compared";
+  report.verdict =
+      pace ? describe(*pace) : capitalised(untimed) + (failure.empty() ? "." : ", so no time is compared.");
+  const auto worst = std::max_element(paces.begin(), paces.end(), [](const Pace& a, const Pace& b) {
+    const auto weight = [](const Pace& one) {
+      return std::pair(one.is_clear() && one.slowdown() > 0, one.slowdown());
+    };
+    return weight(a) < weight(b);
+  });
+  if (pace && pace->slowdown() < info_share && worst->is_clear() && worst->slowdown() >= warning_share)
+    report.verdict += " " + describe(*worst);
+  if (failure.empty()) report.verdict += compare_memory(before, after, report);
   for (const auto& [change, label] : {std::pair("fixed", "Fixed"), {"new", "New"}, {"remains", "Still there"}}) {
     if (!ids[change].empty()) report.verdict += format(" {}: {}.", label, join(ids[change], ", "));
   }
   if (!doubts.empty()) report.verdict += " The two may not be comparable.";
   if (!doubts.empty()) report.notes.push_back("They may not be comparable: " + join(doubts, "; ") + ".");
-  report.metrics.emplace_back("comparable", doubts.empty() ? 1 : 0);
-  const auto worst = std::max_element(paces.begin(), paces.end(), [](const Pace& a, const Pace& b) {
-    const auto weight = [](const Pace& one) { return std::pair(one.is_clear(), one.slowdown()); };
-    return weight(a) < weight(b);
-  });
+  if (earlier.size() + later.size() > 2)
+    report.notes.push_back(format("The times are of {} before and {} after. All else is of each side's median run.",
+                                  counted(earlier.size(), "run"), later.size()));
+  report.metrics.emplace_back("comparable", doubts.empty() && failure.empty() ? 1 : 0);
   if (pace) report.metrics.emplace_back("slowdown", worst->slowdown());
-  if (max_slowdown) {
-    const bool passed = pace && report.complete && (worst->slowdown() <= *max_slowdown || !worst->is_clear());
-    report.gates.push_back({format("--max-slowdown {:g}%", *max_slowdown * 100), passed,
-                            !pace ? "no time was measured in both"
-                            : !report.complete
-                                ? "a capture is incomplete"
-                                : format("{} changed by {:+.1f}%, and the noise is {:.1f}%",
-                                         lower_case(worst->what.substr(0, 1)) + worst->what.substr(1),
-                                         worst->slowdown() * 100, 200 * worst->noise / worst->before)});
+  if (options.max_slowdown) {
+    const auto obstacle = !pace ? untimed : why_unsound(why_unsound(after).empty() ? before : after);
+    report.gates.push_back(slowdown_gate(*options.max_slowdown, pace ? &*worst : nullptr, obstacle));
   }
-  compare_tests(before, after, max_slowdown, report);
+  for (const auto& table : after.tables) {
+    if (table.key == "kernel_times" || table.key == "range_times") report.tables.push_back(table);
+  }
+  if (!options.subject) compare_tests(before, after, options.max_slowdown, report);
   return report;
 }
 

@@ -113,7 +113,7 @@ std::string ledger_verdict(const Diagnosis& diagnosis, const Report& report) {
   if (const auto costs = uncovered_costs(diagnosis); !costs.empty()) return where + costs;
   const auto saves = [&](const Finding& finding) { return finding.in_loop && shortens(finding.id, largest); };
   return std::any_of(all.begin(), all.end(), saves) ? where + " No one change would save a tenth of the time."
-                                                    : "No fault found. " + where;
+                                                    : std::string(all_clear) + where;
 }
 
 std::string limit_of(const Analysis& analysis) {

@@ -124,7 +124,7 @@ std::string describe_logs(const Evidence& evidence) {
   if (!parts.empty()) return join(parts, " ");
   return !logs.unread.error.empty() || logs.unread.lines > 0 ? "The part that was understood shows no cause."
          : !logs.set_aside.empty() ? "These messages also come in runs that work, so they show no cause."
-                                   : "Nothing in this input shows a fault.";
+                                   : "This input holds no reading of a GPU, and no error that gpudiag knows.";
 }
 
 }  // namespace gpudiag

@@ -6,7 +6,32 @@
 
 namespace gpudiag {
 
-Measured::Measured(const Analysis& given) : analysis(given), units(unit_activity(given)) {
+namespace {
+
+/// By the allocations, if all were recorded. NVML misses a short run, and a peak between its readings.
+std::optional<Measured::PeakMemory> peak_memory_of(const Evidence& evidence) {
+  std::uint64_t allocated = 0;
+  std::set<std::int64_t> ours = evidence.observations.opened_gpu;
+  for (const auto& process : evidence.timeline.processes) {
+    if (!evidence.capture.delayed) allocated = std::max(allocated, process.peak_memory);
+    ours.insert(process.pid);
+  }
+  for (const auto& sample : evidence.timeline.tensors)
+    allocated = std::max(allocated, static_cast<std::uint64_t>(sample.reserved));
+  if (allocated > 0) return {{allocated, false}};
+  std::uint64_t read = 0;
+  for (const auto& reading : evidence.observations.readings) {
+    for (const auto& process : reading.processes)
+      read = std::max(read, ours.count(process.pid) != 0 ? process.bytes : 0);
+  }
+  if (read > 0) return {{read, true}};
+  return std::nullopt;
+}
+
+}  // namespace
+
+Measured::Measured(const Analysis& given)
+    : analysis(given), units(unit_activity(given)), peak_memory(peak_memory_of(given.evidence)) {
   for (const auto& row : given.evidence.logs.kernels) {
     kernels = kernels.value_or(0) + row.count;
     kernel_time = kernel_time.value_or(0ns) + row.time;
@@ -37,9 +62,10 @@ Measured::Measured(const Analysis& given) : analysis(given), units(unit_activity
   if (busy) *busy /= static_cast<double>(covers.size());
   if (busy) span = window.length();
 
-  history = given.evidence.history;
-  for (const auto& step : history.empty() && given.evidence.deadline ? steps_of(given) : std::vector<Request>())
-    history.add(step);
+  latencies = given.evidence.history.latencies;
+  if (given.evidence.history.empty() && given.evidence.deadline) {
+    for (const auto& step : every_step_of(given)) latencies.add({1, step.latency, step.latency});
+  }
   for (const auto& request : requests_of(given)) steps.push_back(seconds(request.length()));
   of_requests = !steps.empty();
   if (steady() != nullptr && !of_requests)

@@ -17,10 +17,15 @@ struct Measured {
   std::optional<Time> kernel_time, first_kernel, span;
   std::optional<double> busy;
   std::optional<UnitActivity> units;
-  std::vector<double> steps;  ///< Seconds.
-  bool of_requests = false;   ///< The steps overlap, so they do not add up to the loop.
-  /// Of the whole run where only part of it was kept, and else only under a deadline.
-  StepHistory history;
+  std::vector<double> steps;   ///< Seconds.
+  bool of_requests = false;    ///< The steps overlap, so they do not add up to the loop.
+  TimeDistribution latencies;  ///< Of every step of the whole run; only under a deadline.
+
+  struct PeakMemory {
+    std::uint64_t bytes = 0;
+    bool is_nvml = false;  ///< It then holds the context too.
+  };
+  std::optional<PeakMemory> peak_memory;
 };
 
 }  // namespace gpudiag

@@ -60,6 +60,16 @@ Figure concurrency(const Measured& from) {
   return least;
 }
 
+Figure copy_overlap(const Measured& from) {
+  Figure least = worst_probed(from, false,
+                              [](auto& gpu, auto&) { return std::min(gpu.upload.overlap, gpu.download.overlap); });
+  const auto* loop = from.analysis.main_loop();
+  for (const auto& use : loop != nullptr ? loop->uses : std::vector<DeviceUse>()) {
+    if (use.copy_overlap) least = std::min(least.value_or(1), *use.copy_overlap);
+  }
+  return least;
+}
+
 Figure skew(const Measured& from) {
   if (const auto& probe = from.analysis.evidence.skew_probe; probe && !probe->results.empty())
     return seconds(probed_skew(*probe));
@@ -83,7 +93,7 @@ const TimeDistribution* whole_run_steps(const Measured& from) {
 template <typename Of>
 Figure against_deadline(const Measured& from, Of figure_of) {
   const auto& deadline = from.analysis.evidence.deadline;
-  return deadline && !from.history.empty() ? Figure(figure_of(from.history.latencies, *deadline)) : std::nullopt;
+  return deadline && from.latencies.all().count > 0 ? Figure(figure_of(from.latencies, *deadline)) : std::nullopt;
 }
 
 Figure steps(const Measured& from) {
@@ -110,24 +120,6 @@ Figure share_of(const Measured& from) {
   const bool loops = std::any_of(ledger.begin(), ledger.end(),
                                  [](const LedgerPhase& phase) { return phase.kind == LedgerPhase::Kind::loop; });
   return loops ? Figure(main_parts(ledger).share(part)) : std::nullopt;
-}
-
-/// NVML counts the context too, but misses a peak between its readings.
-Figure peak_memory(const Measured& from) {
-  const auto& evidence = from.analysis.evidence;
-  std::uint64_t peak = 0;
-  std::set<std::int64_t> ours = evidence.observations.opened_gpu;
-  for (const auto& process : evidence.timeline.processes) {
-    peak = std::max(peak, process.peak_memory);
-    ours.insert(process.pid);
-  }
-  for (const auto& sample : evidence.timeline.tensors)
-    peak = std::max(peak, static_cast<std::uint64_t>(sample.reserved));
-  for (const auto& reading : evidence.observations.readings) {
-    for (const auto& process : reading.processes)
-      peak = std::max(peak, ours.count(process.pid) != 0 ? process.bytes : 0);
-  }
-  return peak > 0 ? Figure(peak) : std::nullopt;
 }
 
 /// 0 for a loop whose memory was recorded and did not keep growing.
@@ -236,7 +228,10 @@ const std::vector<Metric>& all_metrics() {
       {"tracing_share", Unit::fraction, Merge::anew, share_of<Part::tracing>},
       {"unexplained_share", Unit::fraction, Merge::anew, share_of<Part::unexplained>},
       {"start_up_s", Unit::seconds, Merge::most, start_up},
-      {"peak_memory_bytes", Unit::bytes, Merge::most, peak_memory},
+      {"peak_memory_bytes", Unit::bytes, Merge::most,
+       [](From from) { return from.peak_memory ? Figure(from.peak_memory->bytes) : std::nullopt; }},
+      {"peak_memory_is_nvml", Unit::count, Merge::most,
+       [](From from) { return from.peak_memory ? Figure(from.peak_memory->is_nvml) : std::nullopt; }},
       {"memory_growth_bytes", Unit::bytes, Merge::most, memory_growth},
       {"tensor_active", Unit::fraction, Merge::mean,
        [](From from) { return from.units ? Figure(from.units->tensor) : std::nullopt; }},
@@ -256,11 +251,7 @@ const std::vector<Metric>& all_metrics() {
        [](From from) {
          return worst_probed(from, false, [](auto&, auto& scaling) { return scaling.small_speedup; });
        }},
-      {"copy_overlap", Unit::fraction, Merge::most,
-       [](From from) {
-         return worst_probed(from, false,
-                             [](auto& gpu, auto&) { return std::min(gpu.upload.overlap, gpu.download.overlap); });
-       }},
+      {"copy_overlap", Unit::fraction, Merge::least, copy_overlap},
       {"launch_s", Unit::seconds, Merge::most,
        [](From from) { return worst_probed(from, true, [](auto& gpu, auto&) { return seconds(gpu.launch); }); }},
       {"comparable", Unit::count, Merge::most, nullptr},

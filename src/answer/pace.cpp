@@ -11,11 +11,10 @@
 #include "gpudiag/model/report.hpp"
 #include "gpudiag/support/format.hpp"
 #include "gpudiag/support/statistics.hpp"
+#include "likeness.hpp"
 
 namespace gpudiag {
 namespace {
-
-bool are_near(double a, double b) { return std::abs(a - b) <= warning_share * std::max(a, b) + 1; }
 
 /// The longest first. None where most of the GPU's work lies outside them, as in a test suite.
 Ledger loops_of(const Report& report) {
@@ -93,33 +92,46 @@ class PaceFinder {
       });
       if (same == later.end()) unmatched.push_back(&loop);
       if (same == later.end()) continue;
-      paces.push_back(of_pair(loop, *same, as_many && earlier.size() == 1));
+      add_pair(loop, *same, as_many && earlier.size() == 1, paces);
       later.erase(same);
     }
     // A fix can change the kernels, so what is left is paired in order.
     for (std::size_t i = 0; as_many && i < unmatched.size(); ++i)
-      paces.push_back(of_pair(*unmatched[i], later[i], earlier.size() == 1));
+      add_pair(*unmatched[i], later[i], earlier.size() == 1, paces);
     if (!as_many && !paces.empty()) doubts_.emplace_back("one has a loop that the other lacks");
     const auto change = [](const Pace& pace) { return std::abs(pace.after - pace.before) * pace.per_phase; };
     std::stable_sort(paces.begin(), paces.end(),
                      [&](const Pace& a, const Pace& b) { return change(a) > change(b); });
+    // The work of a loop that is gone may now be done in the new ones.
+    if (const auto whole = by("The GPU's work", "span_s");
+        whole && !as_many && !unmatched.empty() && !paces.empty())
+      paces.push_back(*whole);
+    paces.insert(paces.end(), only_for_gates_.begin(), only_for_gates_.end());
     return paces;
   }
 
-  Pace of_pair(const LedgerPhase& a, const LedgerPhase& b, bool only_loop) {
-    const auto steps_a = static_cast<double>(a.steps);
-    const auto steps_b = static_cast<double>(b.steps);
-    const auto kernels = by("", "kernels").value_or(Pace{"", steps_a, steps_b});
-    // A fix can change what repeats, as larger batches do.
-    const bool by_step = !only_loop || are_near(steps_a, steps_b) ||
-                         are_near(100 * kernels.before / steps_a, 100 * kernels.after / steps_b);
-    if (!by_step && !are_near(kernels.before, kernels.after))
-      doubts_.push_back(
-          format("the steps differ ({} against {}), so the whole loops are compared", a.steps, b.steps));
-    Pace pace{!by_step    ? "The loop"
-              : only_loop ? "A step"
-                          : "A step of " + (a.name == "loop" ? "the first loop" : a.name)};
-    pace.per_phase = by_step ? steps_a : 1;
+  void add_pair(const LedgerPhase& a, const LedgerPhase& b, bool only_loop, std::vector<Pace>& paces) {
+    const auto likeness = likeness_of_steps(before_, a, after_, b, only_loop);
+    if (likeness == Likeness::alike) return paces.push_back(of_pair(a, b, only_loop, true));
+    const auto step = of_pair(a, b, only_loop, true);
+    const auto whole = of_pair(a, b, only_loop, false);
+    // A loop that runs for a set time takes as long, however slow it is.
+    const auto ran_out = [](const Report& run) { return run.command && run.command->timed_out; };
+    const bool is_timed = ran_out(before_) || ran_out(after_) || are_near(1e9 * whole.before, 1e9 * whole.after);
+    const bool by_step = is_timed || likeness == Likeness::unknown;
+    paces.push_back(by_step ? step : whole);
+    if (by_step && !ran_out(before_) && !ran_out(after_)) only_for_gates_.push_back(whole);
+    doubts_.push_back(format("the steps {} the same work ({} against {}){}",
+                             likeness == Likeness::unknown ? "may not be" : "are not", a.steps, b.steps,
+                             by_step ? "" : ", so the whole loops are compared"));
+  }
+
+  Pace of_pair(const LedgerPhase& a, const LedgerPhase& b, bool only_loop, bool by_step) const {
+    const auto name = a.name == "loop" ? "the first loop" : a.name;
+    Pace pace{by_step     ? (only_loop ? "A step" : "A step of " + name)
+              : only_loop ? "The whole loop"
+                          : "All of " + name};
+    pace.per_phase = by_step ? static_cast<double>(a.steps) : 1;
     // A clock keeps the period the same, however slow the work in it becomes.
     const bool paced = std::max(a.parts.share(Part::paced), b.parts.share(Part::paced)) >= warning_share;
     if (paced) pace.what += "'s work, without the wait for its clock,";
@@ -141,6 +153,7 @@ class PaceFinder {
   const Report& before_;
   const Report& after_;
   std::vector<std::string>& doubts_;
+  std::vector<Pace> only_for_gates_;
 };
 
 }  // namespace

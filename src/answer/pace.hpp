@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -15,9 +16,13 @@ struct Pace {
   double noise = 0;                     ///< The standard error of their difference.
   double per_phase = 1;                 ///< How many of them the earlier run's saving is for.
   Parts parts_before{}, parts_after{};  ///< Of `before` and `after`; empty if a report has no ledger.
+  double errors_needed = 2;             ///< For a difference to be more than chance.
+  std::optional<double> scatter{};      ///< Between the runs of a side, as a share, where there are several.
 
   double slowdown() const { return after / before - 1; }
-  bool is_clear() const { return std::abs(after - before) > 2 * noise; }
+  /// The share that a change must exceed to be clear.
+  double resolution() const { return errors_needed * noise / before; }
+  bool is_clear() const { return std::abs(slowdown()) > resolution(); }
 };
 
 /// Like phase with like phase. The first is the one to speak of, and a gate must hold for them all.

@@ -34,6 +34,12 @@ Fields metrics_of(const Measured& from);
 /// `all` holds the ranks' GPUs.
 Fields merge_metrics(const std::vector<Fields>& ranks, const Analysis& all);
 
+/// Opens a verdict only if all the evidence was read, and every check of its largest part is clean.
+inline constexpr std::string_view all_clear = "No fault found. ";
+inline void withdraw_all_clear(Report& report) {
+  if (report.verdict.rfind(all_clear, 0) == 0) report.verdict.erase(0, all_clear.size());
+}
+
 /// Null unless the report's first finding is a warning or an error.
 const Finding* first_fault(const Report& report);
 const std::string& headline_of(const Finding& finding);

@@ -82,10 +82,11 @@ void close_pasted_report(const Evidence& evidence, Report& report) {
   }
   note_limits(logs, report.notes);
   note_what_was_left(logs, report.notes);
+  if (!logs.unread.error.empty() || logs.unread.lines > 0) withdraw_all_clear(report);
   if (first_fault(report) == nullptr && !logs.unread.error.empty()) {
     report.verdict = format("The error {} is not one that gpudiag knows, so its cause is open. {}",
                             opening_of(logs.unread.error), report.verdict);
-  } else if (first_fault(report) == nullptr && logs.unread.lines > 0 && only_text) {
+  } else if (first_fault(report) == nullptr && logs.unread.lines > 0) {
     report.verdict += " Part of the text was not read.";
   }
   if (!only_text) return;

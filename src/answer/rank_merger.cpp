@@ -58,9 +58,11 @@ Ledger mean_of(const std::vector<Ledger>& ranks) {
     for (const auto& phase : rank) {
       auto same = std::find_if(mean.begin(), mean.end(),
                                [&](const LedgerPhase& other) { return other.name == phase.name; });
-      if (same == mean.end())
-        same = mean.insert(
-            same, {phase.name, phase.kind, phase.start, phase.steps, phase.runs, phase.main_kernel, {}, {}});
+      if (same == mean.end()) {
+        same = mean.insert(same, phase);
+        same->parts = {};
+        same->moments.clear();
+      }
       same->parts.add(phase.parts, ratio(1, ranks.size()));
     }
   }

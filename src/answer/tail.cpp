@@ -64,14 +64,12 @@ Table slow_steps_table(const Analysis& analysis, const std::vector<SlowGroup>& g
 }
 
 void lead_with(const std::string& sentence, bool is_a_fault, Report& report) {
-  constexpr std::string_view all_clear = "No fault found. ";
-  const bool clear = starts_with(report.verdict, all_clear);
-  if (clear && is_a_fault) report.verdict.erase(0, all_clear.size());
+  if (is_a_fault) withdraw_all_clear(report);
   report.verdict =
       is_a_fault && !urgent_verdict(report) ? sentence + " " + report.verdict : report.verdict + " " + sentence;
 }
 
-void judge_deadline(Time deadline, Report& report) {
+void judge_deadline(const Analysis& analysis, Time deadline, Report& report) {
   const auto misses = number_in(report.metrics, "deadline_misses");
   if (!misses) return report.notes.emplace_back("There is no repeating step to hold against the deadline."), void();
   const Time headroom = from_seconds(number_in(report.metrics, "deadline_headroom_s").value_or(0));
@@ -81,6 +79,14 @@ void judge_deadline(Time deadline, Report& report) {
                         : format("Every step met the deadline of {}, with {} to spare.", duration_text(deadline),
                                  duration_text(headroom)),
             *misses > 0, report);
+  const auto steps = every_step_of(analysis);
+  const auto first_met =
+      std::find_if(steps.begin(), steps.end(), [&](const Request& step) { return step.latency <= deadline; });
+  if (first_met != steps.begin() && first_met != steps.end() && !analysis.evidence.window)
+    report.notes.push_back(format(
+        "The first {} missed the deadline. If that is a warm-up, --range or --from leaves it out.",
+        first_met == steps.begin() + 1 ? "step"
+                                       : counted(static_cast<std::size_t>(first_met - steps.begin()), "step")));
 }
 
 void note_what_was_kept(const Evidence& evidence, Report& report) {
@@ -107,7 +113,7 @@ void note_what_was_kept(const Evidence& evidence, Report& report) {
 void add_tail(const Analysis& analysis, Report& report) {
   const auto& evidence = analysis.evidence;
   note_what_was_kept(evidence, report);
-  if (evidence.deadline) judge_deadline(*evidence.deadline, report);
+  if (evidence.deadline) judge_deadline(analysis, *evidence.deadline, report);
   const auto steps = steps_of(analysis);
   StepHistory drawn;
   for (std::size_t i = 0; i < steps.size() && (!evidence.capture.latest || evidence.history.empty()); ++i)

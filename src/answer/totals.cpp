@@ -24,7 +24,25 @@ std::string distinct_label(const std::string& name, const Table& table) {
   return has_twin() ? format("{} #{}", label.substr(0, visible - head / 2), table.cells.size() + 1) : label;
 }
 
+using RankedTotals = std::vector<std::pair<std::string, WorkTotals::Total>>;
+
+RankedTotals longest_of(const std::map<std::string, WorkTotals::Total>& totals, std::size_t most) {
+  RankedTotals ranked(totals.begin(), totals.end());
+  std::stable_sort(ranked.begin(), ranked.end(),
+                   [](const auto& a, const auto& b) { return a.second.time > b.second.time; });
+  ranked.resize(std::min(ranked.size(), most));
+  return ranked;
+}
+
 }  // namespace
+
+Table table_for_gates(const char* key, const std::map<std::string, WorkTotals::Total>& totals) {
+  constexpr std::size_t most_rows = 300;
+  Table table{key, {}, {}, {}, 0};
+  for (const auto& [name, total] : longest_of(totals, most_rows))
+    table.rows.push_back({{"name", name}, {"count", total.count}, {"total_s", total.time}});
+  return table;
+}
 
 WorkTotals::WorkTotals(const Evidence& evidence) {
   const auto& timeline = evidence.timeline;
@@ -50,14 +68,10 @@ void WorkTotals::add(const WorkTotals& other) {
 
 Table WorkTotals::top_kernels() const {
   constexpr std::size_t most_rows = 10;
-  std::vector<std::pair<std::string, Total>> ranked(kernels_.begin(), kernels_.end());
-  std::stable_sort(ranked.begin(), ranked.end(),
-                   [](const auto& a, const auto& b) { return a.second.time > b.second.time; });
   Time all{};
-  for (const auto& [name, total] : ranked) all += total.time;
-  ranked.resize(std::min(ranked.size(), most_rows));
+  for (const auto& [name, total] : kernels_) all += total.time;
   Table table{"top_kernels", {"kernel", "count", "time", "share"}, {}, {}, 3};
-  for (const auto& [given, total] : ranked) {
+  for (const auto& [given, total] : longest_of(kernels_, most_rows)) {
     const auto name = !given.empty() ? given : "[graphs, recorded whole]";
     table.rows.push_back(
         {{"name", name}, {"count", total.count}, {"total_s", total.time}, {"share", fraction(total.time, all)}});
@@ -65,6 +79,14 @@ Table WorkTotals::top_kernels() const {
                            percent_text(fraction(total.time, all))});
   }
   return table;
+}
+
+Table WorkTotals::kernel_times() const {
+  std::map<std::string, Total> by_short_name;
+  for (const auto& [name, total] : kernels_) {
+    if (!name.empty()) by_short_name[short_kernel_name(name)].add(total);
+  }
+  return table_for_gates("kernel_times", by_short_name);
 }
 
 Table WorkTotals::copies() const {

@@ -144,11 +144,21 @@ std::string failure_verdict(const Trials& trials) {
                 describe(failure));
 }
 
+std::size_t count_of(const Trials& trials, Fate outcome) {
+  return static_cast<std::size_t>(std::count_if(trials.attempts.begin(), trials.attempts.end(),
+                                                [&](const Attempt& one) { return one.outcome == outcome; }));
+}
+
+/// A change that failed, or that had too few runs, shows nothing.
+bool shows_that_nothing_gains(const Report& report, const Trials& trials) {
+  if (trials.failure || trials.interrupted || count_of(trials, Fate::unconfirmed) > 0) return false;
+  if (count_of(trials, Fate::does_not_apply) == trials.attempts.size())
+    return number_in(report.metrics, "kernels").value_or(0) > 0;
+  return count_of(trials, Fate::no_gain) + count_of(trials, Fate::wrong_results) > 0;
+}
+
 std::string no_gain_verdict(const Report& report, const Trials& trials) {
-  const auto count = [&](Fate outcome) {
-    return static_cast<std::size_t>(std::count_if(trials.attempts.begin(), trials.attempts.end(),
-                                                  [&](const Attempt& one) { return one.outcome == outcome; }));
-  };
+  const auto count = [&](Fate outcome) { return count_of(trials, outcome); };
   const auto* fault = first_fault(report);
   if (trials.interrupted) return "gpudiag was interrupted before any gain was certain.";
   if (count(Fate::not_tried) + count(Fate::does_not_apply) == trials.attempts.size()) {
@@ -265,11 +275,7 @@ Report answer_trial(Report first, const Trials& trials) {
     report.verdict = gain_verdict(report, trials, *kept.back(), kept.size()) + " Nothing was edited.";
     if (trials.failure) report.notes.push_back(failure_verdict(trials));
   }
-  const bool was_looked_at =
-      trials.baseline || (std::all_of(trials.attempts.begin(), trials.attempts.end(),
-                                      [](const Attempt& one) { return one.outcome == Fate::does_not_apply; }) &&
-                          number_in(report.metrics, "kernels").value_or(0) > 0);
-  if (!kept.empty() || (was_looked_at && !trials.failure && !trials.interrupted))
+  if (!kept.empty() || shows_that_nothing_gains(report, trials))
     report.metrics.emplace_back("speedup", kept.empty() ? 1.0 : kept.back()->gain.factor);
   report.tables.clear();
   for (auto table : {changes_table(trials), lines_table(kept)}) {

@@ -18,7 +18,7 @@ std::string slowing_of(const Loop& loop) {
   const auto quarter = static_cast<std::ptrdiff_t>(steps.size() / 4);
   if (quarter < fewest_steps || loop.parts[Part::paced] > 0ns) return "";
   const std::vector<Time> first(steps.begin(), steps.begin() + quarter), last(steps.end() - quarter, steps.end());
-  if (quantile(last, 0.25) < scaled(quantile(first, 0.75), slower)) return "";
+  if (median(first) == 0ns || quantile(last, 0.25) < scaled(quantile(first, 0.75), slower)) return "";
   return format(
       " Its steps slowed from {} to {} as it ran. Unless its work grew, check the GPU's clock and other processes.",
       duration_text(median(first)), duration_text(median(last)));
@@ -52,6 +52,20 @@ std::string slow_fp64(const Diagnosis& diagnosis, const Loop& loop) {
                                    percent_text(share));
 }
 
+/// No setting of a library reaches it, and its name does not say how good it is.
+std::string own_matrix_work(const Diagnosis& diagnosis) {
+  for (const auto& [name, length] : diagnosis.kernel_times.by_name) {
+    const auto kind = classify_kernel(name);
+    const double share = fraction(length, diagnosis.kernel_times.total);
+    if (!kind.is_matrix_work() || kind.of_library || share < large_share) continue;
+    return format(
+        " The program's own {} takes {} of the kernel time. How far that is from the GPU's limits is not known; "
+        "compare it with {}.",
+        short_kernel_name(name), percent_text(share), kind.type == KernelClass::product ? "cuBLAS" : "cuDNN");
+  }
+  return "";
+}
+
 std::string least_busy_gpu(const Analysis& analysis, const Loop& loop) {
   const auto& least = loop.uses.back();
   if (loop.uses[0].busy - least.busy < large_share) return "";
@@ -66,7 +80,7 @@ std::string uncovered_costs(const Diagnosis& diagnosis) {
   const auto* loop = analysis.main_loop();
   if (loop == nullptr) return "";
   return slowing_of(*loop) + without_overlap(*loop, main_parts(analysis.ledger)) + slow_fp64(diagnosis, *loop) +
-         least_busy_gpu(analysis, *loop);
+         own_matrix_work(diagnosis) + least_busy_gpu(analysis, *loop);
 }
 
 }  // namespace gpudiag

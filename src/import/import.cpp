@@ -36,7 +36,8 @@ void import_content(const HandedFile& file, OpenFile& opened, Assembler& assembl
   static std::mutex one_child_at_a_time;
   auto& input = opened.input();
   switch (opened.format()) {
-    case FileFormat::text: return import_text(input, file.path == "-" ? "-" : file.name, file.alone, assembler);
+    case FileFormat::text:
+      return import_text(input, {file.path == "-" ? "-" : file.name, file.alone, file.may_be_stray}, assembler);
     case FileFormat::recording: return read_recording(input.rest(max_recording_bytes, "a recording"), assembler);
     case FileFormat::xplane: return import_xplane(input.rest(max_xplane_bytes, "an .xplane.pb"), assembler);
     case FileFormat::sqlite:

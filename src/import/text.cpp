@@ -10,6 +10,7 @@
 #include "gpudiag/support/format.hpp"
 #include "gpudiag/support/pasted_text.hpp"
 #include "gpudiag/support/text.hpp"
+#include "json_logs.hpp"
 
 namespace gpudiag {
 namespace {
@@ -27,6 +28,23 @@ bool holds_trace_events(std::string_view text) {
 
 bool holds_a_report(std::string_view text) {
   return contains(text, "\"schema_version\"") && contains(text, "\"tool_version\"");
+}
+
+/// A manual or a program. It quotes errors and traces that are not of this run.
+bool is_a_document(std::string_view path, std::string_view head) {
+  const auto name = lower_case(base_name(path));
+  const auto dot = name.rfind('.');
+  const auto is_among = [](std::string_view word, std::string_view list) {
+    const auto all = words(list);
+    return std::find(all.begin(), all.end(), word) != all.end();
+  };
+  const auto ending = dot != std::string::npos ? name.substr(dot + 1) : "";
+  if (is_among(ending, "md markdown rst adoc html htm tex py sh c cc cpp h hpp cu cuh js yaml yml toml cmake"))
+    return true;
+  if (is_among(name.substr(0, name.find_first_of("._-")),
+               "readme faq changelog troubleshooting howto makefile dockerfile"))
+    return !is_among(ending, "log out err json");
+  return is_among(ending, "txt text") && (starts_with(head, "## ") || contains(head, "\n\n## "));
 }
 
 /// A text, as whole and cleaned lines.
@@ -50,13 +68,15 @@ class CleanText {
       }
       if (!ended_ && whole_ < piece_bytes) continue;
       if (!ended_) text.reserve(bytes + 2 * piece_bytes);
-      text += clean_pasted_text(std::string_view(raw_).substr(0, ended_ ? raw_.size() : whole_));
+      text += clean_pasted_text(
+          without_json_records(std::string_view(raw_).substr(0, ended_ ? raw_.size() : whole_)), prefixes_);
       raw_.erase(0, std::exchange(whole_, 0));
     }
   }
 
  private:
   InputStream& input_;
+  LinePrefixes prefixes_;
   std::string raw_;
   std::size_t whole_ = 0;  ///< The bytes of `raw_` that are whole lines.
   std::size_t read_ = 0;
@@ -104,10 +124,13 @@ void check_log_size(std::size_t bytes) {
   }
 }
 
-void import_text(InputStream& raw, const std::string& name, bool alone, Assembler& assembler) {
+void import_text(InputStream& raw, const TextFile& file, Assembler& assembler) {
   InputStream input = as_utf8(raw);
+  if (opens_a_notebook(input.peek(sniff_bytes)))
+    input = InputStream(outputs_of_notebook(input.rest(max_held_bytes, "a notebook")));
   const auto head = input.peek(sniff_bytes);
   if (head.size() < sniff_bytes && trim(head).empty()) throw UnknownFormat("it is empty.");
+  if (file.may_be_stray && is_a_document(file.name, head)) throw UnknownFormat("it is a document.");
   if (!holds_a_report(head) && opens_json(head) && holds_trace_events(head) && !contains(head, "\x1b["))
     return import_json(input, assembler);
   check_log_size(raw.known_size());
@@ -118,15 +141,21 @@ void import_text(InputStream& raw, const std::string& name, bool alone, Assemble
   auto lines = split(text, '\n');
   if (const auto start = wrapped_json(text, lines)) {
     source.fill(text.erase(0, *start), max_held_bytes);
-    return import_wrapped_json(std::move(text), alone, assembler);
+    try {
+      return import_wrapped_json(std::move(text), file.alone, assembler);
+    } catch (const InputError& error) {
+      // Prose in a folder may only show how a trace begins.
+      if (file.may_be_stray && *start > 0) throw UnknownFormat(error.what());
+      throw;
+    }
   }
   const bool is_json = opens_json(text);
-  bool found = import_logs(lines, base_name(name), assembler);
+  bool found = import_logs(lines, base_name(file.name), assembler);
   try {
     while (!source.ended()) {
       source.fill(text.erase(), batch_bytes);
       lines = split(text, '\n');
-      found |= import_logs(lines, base_name(name), assembler);
+      found |= import_logs(lines, base_name(file.name), assembler);
     }
   } catch (const UnknownFormat& past_a_limit) {
     if (found) throw InputError(past_a_limit.what());  // It is a log, and so no stray.

@@ -14,7 +14,7 @@ constexpr std::array<std::pair<const char*, const char*>, all_parts.size()> part
     {"copies", "copies"},
     {"launching", "launching kernels"},
     {"allocating", "allocating memory"},
-    {"compiling", "compiling, loading code or tuning"},
+    {"compiling", "creating a context, loading code, compiling or tuning"},
     {"importing", "importing modules"},
     {"host_cpu", "other work on the CPU"},
     {"input", "waiting for input"},
@@ -28,6 +28,21 @@ constexpr std::array<std::pair<const char*, const char*>, all_parts.size()> part
 
 const char* name_of(Part part) { return part_words[static_cast<std::size_t>(part)].first; }
 const char* phrase_of(Part part) { return part_words[static_cast<std::size_t>(part)].second; }
+
+const char* name_of(Preparing what) {
+  constexpr std::array names{"mixed", "context", "loading", "compiling", "tuning"};
+  return names[static_cast<std::size_t>(what)];
+}
+
+const char* LedgerPhase::label_of(Part part, bool brief) const {
+  constexpr std::array<std::pair<const char*, const char*>, 5> labels{{{"setting up", "setting CUDA up"},
+                                                                       {"context", "creating the CUDA context"},
+                                                                       {"loading code", "loading GPU code"},
+                                                                       {"compiling", "compiling"},
+                                                                       {"tuning", "tuning kernels"}}};
+  const auto& label = labels[static_cast<std::size_t>(preparing)];
+  return part != Part::compiling ? name_of(part) : brief ? label.first : label.second;
+}
 
 const char* name_of(LedgerPhase::Kind kind) {
   return kind == LedgerPhase::Kind::start_up ? "start-up" : kind == LedgerPhase::Kind::loop ? "loop" : "other";

@@ -31,24 +31,55 @@ void mark_where(KernelWork& work, Waste waste, Holds holds) {
   }
 }
 
-/// Attention that is written out has a softmax, with its scaling, mask and dropout, between two products.
-void mark_attention(Uses first, Uses end) {
+/// Whether the host waits, copies or begins a step between two launches. The later one then has other data.
+bool are_apart(const Scene& scene, const KernelUse& earlier, const KernelUse& later) {
+  const auto& bounds = scene.loop.phase.bounds;
+  const auto next_step = std::partition_point(bounds.begin(), bounds.end(), [&](const Phase::Bound& bound) {
+    return bound.time <= scene.call(earlier.action).start;
+  });
+  if (next_step != bounds.end() && next_step->time <= scene.call(later.action).start) return true;
+  for (Index action = earlier.action; action < later.action; ++action) {
+    const auto work = scene.operation(action);
+    if (work && is_transfer(work->work) && work->stream == scene.operation(later.action)->stream) return true;
+  }
+  return false;
+}
+
+/// Where the trace has operators: whether it is a layer's product with its weights, and not one of two activations.
+bool is_of_a_layer(const Scene& scene, const KernelUse& product) {
+  const Index site = scene.call(product.action).site;
+  const auto name = site != none ? scene.timeline.sites[site].function : "";
+  return name == "aten::linear" || name == "aten::addmm" || contains(*product.name, "_bias_");
+}
+
+/// Attention that is written out has a softmax, with its scaling, mask and dropout, between two products, and the
+/// second takes all of its result. A router or a loss picks from that instead.
+void mark_attention(const Scene& scene, Uses first, Uses end) {
   constexpr std::ptrdiff_t most_between = 16;
   const auto is_product = [](const KernelUse& use) {
     return use.kind->type == KernelClass::product && use.kind->of_library;
   };
-  for (auto from = std::find_if(first, end, is_product); from != end;) {
-    const auto to = std::find_if(++from, end, is_product);
-    const auto softmaxes =
-        std::count_if(from, to, [](const KernelUse& use) { return use.kind->has(KernelKind::softmax); });
-    const auto belongs = [](const KernelUse& use) {
-      return use.kind->has(KernelKind::softmax) || is_class(use, KernelClass::pointwise) ||
-             is_class(use, KernelClass::reduction) || is_class(use, KernelClass::layout);
-    };
+  const auto is_softmax = [](const KernelUse& use) { return use.kind->has(KernelKind::softmax); };
+  const auto belongs = [&](const KernelUse& use) {
+    return is_softmax(use) || is_class(use, KernelClass::pointwise) || is_class(use, KernelClass::layout) ||
+           (is_class(use, KernelClass::reduction) && !use.kind->has(KernelKind::selects));
+  };
+  const auto selects = [](const KernelUse& use) { return use.kind->has(KernelKind::selects); };
+  bool has_a_forward_pass = false;
+  for (auto product = std::find_if(first, end, is_product); product != end;) {
+    const auto from = std::next(product);
+    const auto to = std::find_if(from, end, is_product);
+    const auto softmax = std::find_if(from, to, is_softmax);
     // Two are a classifier's, forwards and backwards.
-    if (to != end && to - from <= most_between && softmaxes == 1 && std::all_of(from, to, belongs))
+    if (to != end && to - from <= most_between && std::count_if(from, to, is_softmax) == 1 &&
+        std::all_of(from, to, belongs) && !is_of_a_layer(scene, *product) &&
+        (softmax->kind->has(KernelKind::backward)
+             ? has_a_forward_pass
+             : std::none_of(softmax, to, selects) && !are_apart(scene, *softmax, *to))) {
+      has_a_forward_pass = true;
       std::for_each(from, to, [](KernelUse& use) { use.waste = Waste::attention; });
-    from = to;
+    }
+    product = to;
   }
 }
 
@@ -186,7 +217,7 @@ const KernelWork& kernel_work_of(const Scene& scene) {
     });
   };
   for (auto& [stream, uses] : streams) {
-    mark_attention(uses.begin(), uses.end());
+    mark_attention(scene, uses.begin(), uses.end());
     if (scene.framework(uses[0].action) == Framework::jax) mark_lone_operators(scene, uses);
     for (auto first = uses.begin(); first != uses.end();) {
       const auto next = step_of(*first);

@@ -4,6 +4,8 @@
 
 #include "first_release.hpp"
 #include "gpudiag/answer/metrics.hpp"
+#include "gpudiag/answer/soundness.hpp"
+#include "gpudiag/answer/subject.hpp"
 #include "gpudiag/rules/check.hpp"
 #include "gpudiag/support/error.hpp"
 #include "gpudiag/support/format.hpp"
@@ -37,6 +39,8 @@ std::optional<double> bound_in(std::string_view text, Metric::Unit unit) {
 
 /// Empty if the report's check of this id could have found it.
 std::string why_unseen(const Report& report, const std::string& id) {
+  if (saw_no_gpu_work(report) && judges_gpu_work(find_check(id)->inputs))
+    return "it could not be checked: no GPU work was seen";
   for (const auto& check : report.checks) {
     if (check.id == id)
       return check.outcome == CheckResult::Outcome::not_measurable ? "it could not be checked: " + check.reason
@@ -44,6 +48,8 @@ std::string why_unseen(const Report& report, const std::string& id) {
   }
   const auto& check = *find_check(id);
   if (report.checks.empty() && !among(id, first_release_ids))
+    return "the release that made this report did not check it";
+  if (check.answers(report.question) && !report.checks.empty() && !report.tool_version.empty())
     return "the release that made this report did not check it";
   if (!report.checks.empty() || !(check.answers(report.question) || report.question == Question::diff))
     return format("this question does not check it; `gpudiag {}` does", name_of(check.family));
@@ -65,7 +71,7 @@ void Gates::require(const std::string& condition) {
   for (const auto& metric : all_metrics()) metrics.push_back(metric.name);
   std::sort(metrics.begin(), metrics.end());
   const std::string_view text = condition;
-  const auto start = std::min(text.find_first_of("<>=!"), text.size());
+  const auto start = std::min(text.find_first_of("<>=!", text.rfind(']') + 1), text.size());
   const auto end = std::min(text.find_first_not_of("<>=!", start), text.size());
   const auto metric = trim(text.substr(0, start));
   const auto comparison = text.substr(start, end - start);
@@ -76,17 +82,24 @@ void Gates::require(const std::string& condition) {
                "the shell takes the > for itself.",
                condition));
   }
-  if (!among(metric, metrics)) {
-    throw InputError(format("--require: there is no metric \"{}\". The metrics are {}.", metric,
-                            join({metrics.begin(), metrics.end()}, ", ")));
+  const bool is_a_subject = Subject::named_in(metric).has_value();
+  if (!is_a_subject && !among(metric, metrics)) {
+    throw InputError(
+        format("--require: there is no metric \"{}\". kernel[NAME] and range[NAME] give the mean time of one. The "
+               "metrics are {}.",
+               metric, join({metrics.begin(), metrics.end()}, ", ")));
   }
-  const auto unit = find_metric(metric)->unit;
+  const auto unit = is_a_subject ? Metric::Unit::seconds : find_metric(metric)->unit;
   const auto bound = bound_in(number, unit);
   if (!bound) {
     throw InputError(format("--require {}: expected a number{}.", condition,
                             unit == Metric::Unit::bytes     ? " of bytes, or a size such as 512M or 8G"
                             : unit == Metric::Unit::seconds ? " of seconds, or a time such as 500us or 20ms"
                                                             : " without a unit"));
+  }
+  if (unit == Metric::Unit::fraction && *bound > 1 && !ends_with(number, "%")) {
+    throw InputError(format("--require {}: {} is a share from 0 to 1. Write {}% or {:g}.", condition, metric,
+                            number, *bound / 100));
   }
   requirements_.push_back({condition, std::string(metric), std::string(comparison), *bound});
 }
@@ -116,7 +129,8 @@ void Gates::mark_ignored(Report& report) const {
 std::vector<GateResult> Gates::check(const Report& report) const {
   std::vector<GateResult> results;
   for (const auto& required : requirements_) {
-    const auto value = number_in(report.metrics, required.metric);
+    const auto subject = Subject::named_in(required.metric);
+    const auto value = subject ? subject->mean_time_in(report) : number_in(report.metrics, required.metric);
     results.push_back(
         {"--require " + required.text, value && holds(*value, required.comparison, required.bound),
          value ? format("{} is {:.6g}", required.metric, *value) : required.metric + " was not measured"});
@@ -131,8 +145,9 @@ std::vector<GateResult> Gates::check(const Report& report) const {
                                                       : "";
     results.push_back({"--fail-on " + what, reason.empty(), reason.empty() ? "none found" : reason});
   }
+  const auto unsound = why_unsound(report);
   for (auto& result : results) {
-    if (!report.complete && std::exchange(result.passed, false)) result.reason = "the capture is incomplete";
+    if (!unsound.empty() && std::exchange(result.passed, false)) result.reason = unsound;
   }
   return results;
 }

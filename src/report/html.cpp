@@ -84,7 +84,7 @@ PageData page_data_of(const LedgerPhase& phase, const Chart& chart) {
       if (moment.part == part && !chart.rows.empty() && moment.overlap(chart.span) > 0ns)
         moments.push_back({(moment.start - chart.span.start).count(), (moment.end - chart.span.start).count()});
     }
-    parts.push_back({{"name", name_of(part)},
+    parts.push_back({{"name", phase.label_of(part, true)},
                      {"phrase", phrase_of(part)},
                      {"length", phase.parts[part].count()},
                      {"moments", moments}});

@@ -62,6 +62,9 @@ Json json_of(const LedgerPhase& phase) {
   if (phase.kind == LedgerPhase::Kind::loop) json["steps"] = phase.steps;
   if (phase.runs > 1) json["runs"] = phase.runs;
   if (!phase.main_kernel.empty()) json["main_kernel"] = phase.main_kernel;
+  if (phase.step_kernels > 0) json["step_kernels"] = phase.step_kernels;
+  if (phase.step_threads > 0) json["step_threads"] = phase.step_threads;
+  if (phase.preparing != Preparing::mixed) json["compiling_was"] = name_of(phase.preparing);
   json["parts_s"] = Json::object();
   for (const Part part : phase.parts.ranked()) {
     if (phase.parts[part] > 0ns) json["parts_s"][name_of(part)] = seconds(phase.parts[part]);

@@ -65,8 +65,9 @@ std::vector<std::pair<std::string, std::string>> versions_of(const Report& repor
   for (const auto& [name, count] : gpus) {
     if (count > 0) facts.emplace_back("GPU", count > 1 ? format("{} x {}", count, name) : name);
   }
-  const auto& words = report.command ? report.command->arguments : report.source.files;
-  if (!words.empty()) facts.emplace_back(report.command ? "command" : "input", abridged(command_line(words)));
+  const bool is_of_a_command = report.command && report.question != Question::diff;
+  const auto& words = is_of_a_command ? report.command->arguments : report.source.files;
+  if (!words.empty()) facts.emplace_back(is_of_a_command ? "command" : "input", abridged(command_line(words)));
   return facts;
 }
 

@@ -91,6 +91,9 @@ LedgerPhase phase_of(const Json& json) {
   phase.steps = whole_at<std::uint32_t>(json, "steps");
   phase.runs = std::max(1U, whole_at<std::uint32_t>(json, "runs"));
   phase.main_kernel = json.value("main_kernel", "");
+  phase.step_kernels = json.value("step_kernels", 0.0);
+  phase.step_threads = json.value("step_threads", 0.0);
+  phase.preparing = named(json.value("compiling_was", "mixed"), Preparing::tuning);
   // So that no sum of a damaged report overflows.
   constexpr double longest_s = 1e7;
   for (const auto& [part, time] : json.at("parts_s").items())
@@ -144,6 +147,7 @@ Table table_of(const std::string& key, const Json& rows) {
     if (constexpr std::size_t most_columns = 64; columns.size() > most_columns)
       throw InputError("it is a gpudiag report, but a table of it is damaged.");
   }
+  if (key == "kernel_times" || key == "range_times") return table;
   const auto is_detail = [&](const std::string& name) {
     if (key == "test_changes") return starts_with(name, "before_") || starts_with(name, "after_");
     return key == "changes" && name != "change" && name != "outcome" && name != "results" &&

@@ -172,8 +172,8 @@ class TextWriter {
         if (share < (is_main ? info_share : warning_share)) break;
         auto bar = padding(percent_text(share), 4) + percent_text(share) + " ";
         for (auto columns = std::lround(share * bar_columns); columns > 0; --columns) bar += "█";
-        if (is_main) bars += line(format("  {}", name_of(part)), phase.parts[part], bar) + "\n";
-        if (!is_main) words.push_back(format("{} {}", name_of(part), percent_text(share)));
+        if (is_main) bars += line(format("  {}", phase.label_of(part, true)), phase.parts[part], bar) + "\n";
+        if (!is_main) words.push_back(format("{} {}", phase.label_of(part, false), percent_text(share)));
       }
       out_ += painted(line(phase.name, phase.length(), join(words, ", ")), is_main ? nullptr : "2") + "\n" + bars;
     }

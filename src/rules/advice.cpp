@@ -1,10 +1,60 @@
 #include "gpudiag/rules/advice.hpp"
 
 #include <algorithm>
+#include <cmath>
 
+#include "gpudiag/model/gpu_table.hpp"
+#include "gpudiag/rules/pasted.hpp"
 #include "gpudiag/support/text.hpp"
 
 namespace gpudiag {
+namespace {
+
+/// One whose loop runs. Many libraries import a harness that the program never uses.
+Harness harness_in(const Timeline& timeline) {
+  const auto loops = words("train eval predict compute_loss fit _run validate");
+  auto harness = Harness::none_found;
+  for (const auto& site : timeline.sites) {
+    if (!ends_with(site.file, "/trainer.py") ||
+        std::none_of(loops.begin(), loops.end(), [&](auto word) { return contains(site.function, word); }))
+      continue;
+    if (ends_with(site.file, "transformers/trainer.py")) harness = Harness::trainer;
+    if (ends_with(site.file, "lightning/trainer/trainer.py") ||
+        ends_with(site.file, "lightning/pytorch/trainer/trainer.py"))
+      harness = Harness::lightning;
+  }
+  return harness;
+}
+
+/// The 120 of "sm_120", or of the "12.0" after another marker.
+int architecture_after(std::string_view message, std::string_view marker) {
+  const auto rest = after(message, marker).value_or("");
+  const double number =
+      starts_with(rest, "sm_") ? leading_number(rest.substr(3)).value_or(0) : leading_number(rest).value_or(0) * 10;
+  return number > 0 && number < 1000 ? static_cast<int>(std::lround(number)) : 0;
+}
+
+int architecture_in(const Evidence& evidence) {
+  if (evidence.code && evidence.code->architecture) return *evidence.code->architecture;
+  for (const auto& error : evidence.logs.errors) {
+    for (const char* marker : {"CUDA capability ", "of cuda capability ", "capability (CC) "}) {
+      if (const int named = architecture_after(error.line, marker)) return named;
+    }
+  }
+  const auto& devices = evidence.timeline.devices;
+  return devices.empty() ? architecture_of(system_fact(evidence, "gpu")) : architecture_of(devices[0]);
+}
+
+bool holds(Wording::Setting setting, const Audience& audience) {
+  switch (setting) {
+    case Wording::Setting::jetson: return audience.jetson;
+    case Wording::Setting::shared_memory: return audience.jetson || is_integrated(audience.architecture);
+    case Wording::Setting::tensorrt_11: return audience.tensorrt >= 11;
+    default: return true;
+  }
+}
+
+}  // namespace
 
 Audience audience_of(const Analysis& analysis, Index process) {
   const auto& evidence = analysis.evidence;
@@ -19,18 +69,16 @@ Audience audience_of(const Analysis& analysis, Index process) {
   for (const auto& error : evidence.logs.errors) {
     if (audience.framework == Framework::cuda) audience.framework = error.framework;
   }
-  for (const auto& site : timeline.sites) {
-    if (ends_with(site.file, "transformers/trainer.py")) audience.harness = Harness::trainer;
-    if (ends_with(site.file, "lightning/trainer/trainer.py") ||
-        ends_with(site.file, "lightning/pytorch/trainer/trainer.py"))
-      audience.harness = Harness::lightning;
-  }
+  audience.harness = harness_in(timeline);
+  audience.architecture = architecture_in(evidence);
   const auto& samples = evidence.logs.samples;
   audience.jetson =
       evidence.system.count("l4t") + evidence.system.count("soc") != 0 ||
-      (evidence.machine && evidence.machine->jetson) ||
-      std::any_of(timeline.devices.begin(), timeline.devices.end(), is_integrated) ||
+      (evidence.machine && evidence.machine->jetson) || is_a_jetson(audience.architecture) ||
       std::any_of(samples.begin(), samples.end(), [](const MonitorSample& sample) { return sample.jetson; });
+  constexpr double last_version = 99;
+  audience.tensorrt = static_cast<int>(
+      std::clamp(leading_number(system_fact(evidence, "tensorrt_version")).value_or(0), 0.0, last_version));
   return audience;
 }
 
@@ -41,8 +89,7 @@ Audience audience_of(const Scene& scene, Index action) {
 std::string advise(const Advice& advice, Audience audience) {
   const auto fits = [&](const Wording& wording) {
     return wording.framework.value_or(audience.framework) == audience.framework &&
-           wording.harness.value_or(audience.harness) == audience.harness &&
-           (wording.machine == Wording::Machine::any || audience.jetson);
+           wording.harness.value_or(audience.harness) == audience.harness && holds(wording.setting, audience);
   };
   return std::find_if(advice.begin(), advice.end() - 1, fits)->text;
 }

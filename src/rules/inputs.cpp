@@ -1,5 +1,8 @@
 #include "gpudiag/rules/inputs.hpp"
 
+#include <algorithm>
+#include <array>
+
 #include "gpudiag/replay/search.hpp"
 #include "gpudiag/support/text.hpp"
 
@@ -15,14 +18,13 @@ Presence presence_of(const Analysis& analysis, Input input) {
   const auto& evidence = analysis.evidence;
   const auto& capture = evidence.capture;
   const auto* loop = analysis.main_loop();
-  // A whole capture without any GPU work has no fault in that work.
-  const bool no_work = capture.own_tracer && capture.gaps.empty() && analysis.timeline.operations.empty();
-  const bool replays = no_work || (loop != nullptr && loop->replay_error <= useless_replay_error);
+  const bool replays = loop != nullptr && loop->replay_error <= useless_replay_error;
   const bool probed =
       evidence.usage_probe || evidence.streams_probe || evidence.skew_probe || !evidence.probe_stages.empty();
   switch (input) {
     case Input::trace: return {capture.has_trace || analysis.arrivals, "a trace"};
-    case Input::work: return {no_work || loop != nullptr, "a trace of GPU work and its calls"};
+    case Input::statuses: return {capture.has_statuses, "a recording by gpudiag or Nsight Systems"};
+    case Input::work: return {loop != nullptr, "a trace of GPU work and its calls"};
     case Input::replay:
       return {replays, loop != nullptr ? "a trace that the replay explains" : "a trace of GPU work and its calls"};
     case Input::own_trace: return {capture.own_tracer, "a recording by gpudiag"};
@@ -47,10 +49,9 @@ Presence presence_of(const Analysis& analysis, Input input) {
     case Input::kernel_table: return {!evidence.logs.kernels.empty(), "a table of kernels"};
     case Input::messages:
       return {!evidence.logs.errors.empty() || !evidence.observations.events.empty(), "an error message"};
-    case Input::samples:
-      return {capture.own_tracer && (no_work || loop != nullptr), "the samples of `gpudiag run -- COMMAND`"};
+    case Input::samples: return {capture.own_tracer && loop != nullptr, "the samples of `gpudiag run -- COMMAND`"};
     case Input::memory:
-      return {no_work || !analysis.timeline.allocations.empty() || !analysis.timeline.tensors.empty() ||
+      return {!analysis.timeline.allocations.empty() || !analysis.timeline.tensors.empty() ||
                   !evidence.observations.readings.empty() || (capture.own_tracer && loop != nullptr),
               "a record of memory, as from `gpudiag memory -- COMMAND`"};
     case Input::jobs: return {!analysis.jobs.empty(), "a running job"};
@@ -60,7 +61,15 @@ Presence presence_of(const Analysis& analysis, Input input) {
 
 }  // namespace
 
+bool judges_gpu_work(const std::vector<Input>& any) {
+  constexpr std::array of_work{Input::trace, Input::statuses, Input::work,  Input::replay,
+                               Input::start, Input::samples,  Input::memory};
+  return std::find_first_of(any.begin(), any.end(), of_work.begin(), of_work.end()) != any.end();
+}
+
 std::string missing_input(const Analysis& analysis, const std::vector<Input>& any) {
+  if (analysis.evidence.capture.has_trace && !analysis.saw_gpu_work() && judges_gpu_work(any))
+    return "no GPU work was seen";
   std::vector<std::string> wanted;
   for (const auto input : any) {
     const auto presence = presence_of(analysis, input);

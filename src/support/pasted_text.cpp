@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <optional>
 
 #include "gpudiag/support/text.hpp"
 
@@ -11,8 +10,9 @@ namespace {
 
 /// The length of the terminal escape sequence at the start of `text`.
 std::size_t escape_length(std::string_view text) {
-  if (starts_with(text, "\x1b]")) {
-    // A window title, a link or a shell's mark. It ends in a bell, or in an escape that is dropped in its turn.
+  if (starts_with(text, "\x1b]") || starts_with(text, "\x1b_")) {
+    // A window title, a link, a shell's mark or Buildkite's time. It ends in a bell, or in an escape that is
+    // dropped in its turn.
     const auto end = std::min(text.find_first_of("\a\n\x1b", 2), text.size());
     return end + (starts_with(text.substr(end), "\a") ? 1 : 0);
   }
@@ -63,60 +63,7 @@ std::string plain_characters(std::string_view text) {
   return plain;
 }
 
-/// In `shape`, "9" is a digit and "a" a letter.
-bool has_shape(std::string_view text, std::string_view shape) {
-  const auto fits = [](char wanted, char c) {
-    return wanted == '9'   ? is_digit(c)
-           : wanted == 'a' ? std::isalpha(static_cast<unsigned char>(c)) != 0
-                           : wanted == c;
-  };
-  return text.size() >= shape.size() && std::equal(shape.begin(), shape.end(), text.begin(), fits);
-}
-
-std::string_view first_word(std::string_view line) { return line.substr(0, line.find(' ')); }
-std::string_view past_word(std::string_view line) { return trim(line.substr(first_word(line).size())); }
-bool has_iso_time(std::string_view line) { return has_shape(line, "9999-99-99T99:99:99"); }
-
-/// "Dec 25 10:00:00 host unit[12]: ", or the same with an ISO time.
-std::optional<std::string_view> past_journal_prefix(std::string_view line) {
-  if (has_iso_time(line) &&
-      !ends_with(first_word(line), "Z")) {  // Docker's times end in Z, and no host follows them.
-    line = past_word(line);
-  } else if (has_shape(line, "aaa ") && has_shape(past_word(past_word(line)), "99:99:99")) {
-    line = past_word(past_word(past_word(line)));
-  } else {
-    return std::nullopt;
-  }
-  line = past_word(line);
-  // An error's own name can stand where the unit would.
-  const bool is_unit = ends_with(first_word(line), ":") && first_word(line) != "NVRM:";
-  return is_unit ? std::optional(past_word(line)) : std::nullopt;
-}
-
-/// "trainer-1  | ".
-std::optional<std::string_view> past_compose_prefix(std::string_view line) {
-  const auto in_name = [](char c) {
-    return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '-' || c == '_' || c == '.';
-  };
-  const auto name = first_word(line);
-  const bool matches =
-      has_shape(name, "a") && std::all_of(name.begin(), name.end(), in_name) && first_word(past_word(line)) == "|";
-  return matches ? std::optional(past_word(past_word(line))) : std::nullopt;
-}
-
-std::string_view past_prefixes(std::string_view line) {
-  for (line = trim(line);;) {
-    if (starts_with(line, ">"))
-      line = trim(line.substr(1));
-    else if (const auto message = past_journal_prefix(line))
-      line = *message;
-    else if (const auto output = past_compose_prefix(line))
-      line = *output;
-    else if (has_iso_time(line))
-      line = past_word(line);
-    else
-      break;
-  }
+std::string_view without_fences(std::string_view line) {
   for (const std::string_view fence : {"```", "~~~"}) {
     if (starts_with(line, fence)) line = contains(line, " ") ? trim(line.substr(fence.size())) : "";
     if (ends_with(line, fence)) line = trim(line.substr(0, line.size() - fence.size()));
@@ -124,18 +71,48 @@ std::string_view past_prefixes(std::string_view line) {
   return line;
 }
 
+bool opens_a_table(std::string_view line) {
+  return starts_with(line, "+---") || starts_with(line, "=====") || starts_with(line, "-----") ||
+         ends_with(line, "Profiling result:");
+}
+
+/// Ranks write their tables and tracebacks at the same time. Each then comes out in one piece, where it began.
+void untangle(std::vector<LinePrefixes::Line>& lines) {
+  constexpr std::ptrdiff_t reach = 2000;
+  for (auto line = lines.begin(); line != lines.end();) {
+    const bool is_a_traceback = starts_with(line->text, "Traceback (most");
+    if (line->writer.empty() || (!is_a_traceback && !opens_a_table(line->text))) {
+      ++line;
+      continue;
+    }
+    const auto is_its = [writer = line->writer](const LinePrefixes::Line& other) { return other.writer == writer; };
+    const auto last = line + std::min(reach, lines.end() - line);
+    // No error is moved ahead of another rank's, but for the one that ends this traceback.
+    auto end = std::find_if(line + 1, last, [&](const LinePrefixes::Line& other) {
+      return is_its(other) && (contains(other.text, "Error: ") || starts_with(other.text, "Traceback (most"));
+    });
+    if (is_a_traceback && end != last && contains(end->text, "Error: ")) ++end;
+    line = std::stable_partition(line, end, is_its);
+  }
+}
+
 }  // namespace
 
-std::string clean_pasted_text(std::string_view text) {
+std::string clean_pasted_text(std::string_view text, LinePrefixes& prefixes) {
   const auto plain = plain_characters(text);
+  auto lines = prefixes.take_off(split(plain, '\n'));
+  untangle(lines);
   std::string clean;
   clean.reserve(plain.size() + 1);
-  for (std::string_view rest = plain; !rest.empty();) {
-    const auto line = rest.substr(0, rest.find('\n'));
-    rest.remove_prefix(std::min(line.size() + 1, rest.size()));
-    if (const auto content = past_prefixes(line); !content.empty()) clean.append(content).append("\n");
+  for (const auto& line : lines) {
+    if (const auto content = without_fences(line.text); !content.empty()) clean.append(content).append("\n");
   }
   return clean;
+}
+
+std::string clean_pasted_text(std::string_view text) {
+  LinePrefixes prefixes;
+  return clean_pasted_text(text, prefixes);
 }
 
 }  // namespace gpudiag

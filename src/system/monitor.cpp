@@ -108,7 +108,9 @@ void Monitor::serve() {
       switching = trial_gaps[(trial_gaps.size() - 1) / 2];
     }
     on_stop(thread, status);
-    held_ += (std::min(switching, gap) + monotonic_now() - stopped).count();
+    const Time held = std::min(switching, gap) + monotonic_now() - stopped;
+    held_ += held.count();
+    held_by_thread_.add(thread, stopped, held);
   }
 }
 

@@ -8,6 +8,11 @@ Address PythonRuntime::locate(Memory& memory, int offset) const {
   return offset < 0 ? runtime_ - offset : memory.get(runtime_ + frames_.layout().runtime.interpreter) + offset;
 }
 
+Address PythonRuntime::gil(Memory& memory) const {
+  const auto& at = frames_.layout().runtime;
+  return locate(memory, at.gil_told_at != 0 ? memory.get<int>(runtime_ + at.gil_told_at) : at.gil);
+}
+
 PythonRuntime::Thread PythonRuntime::thread_at(Memory& memory, Address state) const {
   // Python keeps the pthread_t, which points to where glibc keeps the system's id.
 #ifdef __aarch64__
@@ -30,12 +35,12 @@ std::vector<PythonRuntime::Thread> PythonRuntime::threads(Memory& memory) const 
 
 bool PythonRuntime::is_in_the_gil(Memory& memory, Address futex) const {
   constexpr Address gil_size = 208;
-  return futex - locate(memory, frames_.layout().runtime.gil) < gil_size;
+  return futex - gil(memory) < gil_size;
 }
 
 PythonRuntime::Thread PythonRuntime::gil_holder(Memory& memory) const {
   constexpr int last_holder = 8;
-  return thread_at(memory, memory.get(locate(memory, frames_.layout().runtime.gil) + last_holder));
+  return thread_at(memory, memory.get(gil(memory) + last_holder));
 }
 
 bool PythonRuntime::is_collecting(Memory& memory) const {

@@ -143,8 +143,9 @@ ChangedRun ChangedRuns::run(const std::vector<const Change*>& changes, const Run
     result.length = monotonic_now() - began;
     return result.ending;
   });
-  result.length -= reruns_.copying_time();
+  result.length -= std::max(reruns_.copying_time(), reruns_.time_held().longest());
   result.hook = HookReport(hook);
+  result.hook.note_time_held(reruns_.time_held());
   for (const auto& [name, error] : result.hook.errors) tell_detail("the hook failed for " + name + ": " + error);
   result.output = stream_in(scratch_.path() / "output");
   result.errors = stream_in(scratch_.path() / "errors");

@@ -20,10 +20,11 @@ std::size_t read_own_steps(const HookRows& rows, HookReport& own) {
     if (row[0] == "begin") {  // An optimizer takes over from a model.
       rank = count_in(row[1]);
       own.trains = row[2] == "1";
+      own.thread = static_cast<int>(count_in(row[3]));
       own.marks.clear();
       own.done = false;
     }
-    if (row[0] == "step") own.marks[count_in(row[1])] = Time(count_in(row[2]));
+    if (row[0] == "step") own.marks[count_in(row[1])] = {Time(count_in(row[2])), Time(count_in(row[3]))};
     if (row[0] == "done") own.done = row[1] == "1";
   }
   return rank;
@@ -76,7 +77,17 @@ std::optional<Time> HookReport::step_time(std::size_t last) const {
   const auto to = std::prev(marks.upper_bound(last));
   const auto from = marks.lower_bound(std::max(warm_up_steps, to->first / 3));
   if (from == marks.end() || from->first >= to->first) return std::nullopt;
-  return std::max(Time(1), (to->second - from->second) / static_cast<Time::rep>(to->first - from->first));
+  const Time elapsed = to->second.elapsed - from->second.elapsed;
+  const Time held = to->second.held - from->second.held;
+  // Less than this may as well have passed while the GPU worked. More is an estimate gone wrong.
+  constexpr double least_held = 0.02, most_held = 0.9;
+  const Time own =
+      elapsed - (fraction(held, elapsed) < least_held ? 0ns : std::min(held, scaled(elapsed, most_held)));
+  return std::max(Time(1), own / static_cast<Time::rep>(to->first - from->first));
+}
+
+void HookReport::note_time_held(const TimeHeld& held) {
+  for (auto& [step, mark] : marks) mark.held = held.of(thread, {0ns, mark.moment});
 }
 
 }  // namespace gpudiag

@@ -8,6 +8,7 @@
 
 #include "gpudiag/model/trials.hpp"
 #include "gpudiag/record/python_hook.hpp"
+#include "gpudiag/system/time_held.hpp"
 
 namespace gpudiag {
 
@@ -20,11 +21,20 @@ struct HookReport {
   explicit HookReport(const PythonHook& hook);
 
   std::size_t steps() const { return marks.empty() ? 0 : marks.rbegin()->first; }
-  /// The mean over the last two thirds of the steps up to `last`.
+  /// The mean over the last two thirds of the steps up to `last`, less what the sandbox added to them.
   std::optional<Time> step_time(std::size_t last) const;
 
-  std::map<std::size_t, Time> marks;  ///< When each step ended.
-  bool done = false;                  ///< It has timed enough steps, and has reported all else.
+  void note_time_held(const TimeHeld& held);
+
+  /// The end of a step.
+  struct Mark {
+    Time elapsed{};  ///< Since the first, on the GPU if there is one.
+    Time moment{};   ///< On the host.
+    Time held{};     ///< Up to then, the thread that makes the steps.
+  };
+  std::map<std::size_t, Mark> marks;
+  int thread = 0;
+  bool done = false;  ///< It has timed enough steps, and has reported all else.
   bool gpu = false;
   bool trains = false;              ///< The steps are an optimizer's.
   int process = 0;                  ///< That made them.

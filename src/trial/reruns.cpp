@@ -89,6 +89,7 @@ CommandRun Reruns::run(RecordOptions options, const Start& start, Follower* foll
   if (!sandbox) return ending;
   if (!sandbox->obstacle().empty()) cannot_protect(sandbox->obstacle());
   copying_time_ = overlay_->copying_time() - copied_before;
+  time_held_ = monitor.held_by_thread();
   caches_.learn_from(sandbox->made_files());
   return ending;
 }

@@ -7,6 +7,7 @@
 #include "caches.hpp"
 #include "gpudiag/record/recorder.hpp"
 #include "gpudiag/system/child.hpp"
+#include "gpudiag/system/time_held.hpp"
 
 namespace gpudiag {
 
@@ -32,6 +33,8 @@ class Reruns {
   std::vector<std::string> removed();
   /// How long that run was held up by copies of the files that it changed.
   Time copying_time() const { return copying_time_; }
+  /// And by its calls on files, those copies among them.
+  const TimeHeld& time_held() const { return time_held_; }
   /// As the next run will find it.
   std::uint64_t bytes_under(const fs::path& folder) const;
 
@@ -47,6 +50,7 @@ class Reruns {
   bool told_of_input_ = false;
   off_t input_start_;
   Time copying_time_{};
+  TimeHeld time_held_;
 };
 
 /// For a run without the tracer.

@@ -22,7 +22,8 @@ for folder in work "$AWAY"; do (
   echo $(ls . inbox) $(cat log last.pt) > "$HOME/journal"
   echo more >> log; echo new > last.tmp; mv last.tmp last.pt; : > result
   mkdir done; mv inbox/1 done; rm -r old; mv inbox taken; chmod 600 log; touch -d 2001-01-01 kept; ln kept twin
-  echo changed > twin; sed -i s/more/less/ log; test "$(cat kept log done/1)" = "$(printf 'changed\\nline\\nless\\none')"
+  echo changed > twin; sed -i s/more/less/ log
+  test "$(cat kept log done/1)" = "$(printf 'changed\\nline\\nless\\none')"
 ) done
 """
 PYTHON_JOB = """import os, pathlib, shutil, sqlite3, mmap
@@ -150,7 +151,8 @@ os.link(f"/proc/self/fd/{unnamed}", "named", src_dir_fd=unnamed, follow_symlinks
 assert open("named").read() == "text"
 """
         self.gpudiag("warmup", "--", sys.executable, "-c", code)
-        script = """mkdir bin; cp /bin/sh bin/sh; printf '#!%s/bin/sh -u\\necho "$0" "$@" $(readlink /proc/$$/exe)' $PWD > tool
+        script = """mkdir bin; cp /bin/sh bin/sh
+          printf '#!%s/bin/sh -u\\necho "$0" "$@" $(readlink /proc/$$/exe)' $PWD > tool
         chmod +x tool; ./tool a b"""
         self.assertIn(f"./tool a b {self.folder}/bin/sh\n", self.warmup(script)[0])
         self.assertEqual({"fresh.py", "bin", "tool", "named"} & set(os.listdir(self.folder)), set())

@@ -76,7 +76,8 @@ class AnyCommand(Case):
         script = """test -n "$HOW" || sleep 0.3
         pick() { test "$HOW" = $1 && echo "$3" || echo "$2"; }
         pick 1 PASS FAIL; pick 2 "accuracy 0.93" "accuracy 0.50" >&2; pick 3 "mean 1.500" "mean 2.500" > out.txt
-        pick 4 "$(printf '\\001a')" "$(printf '\\001b')" > image; test "$HOW" = 5 || echo x > more; test "$HOW" != 6 || rm input
+        pick 4 "$(printf '\\001a')" "$(printf '\\001b')" > image
+        test "$HOW" = 5 || echo x > more; test "$HOW" != 6 || rm input
         mkdir run-$$; pick 7 "loss 0.5" "loss 0.9" > run-$$/log-$$.txt; pick 8 "sum 1.5000" "sum 1.5001" > close.txt"""
         self.write("input", "")
         report = self.attempt(script, *(f"--with=HOW={n}" for n in range(1, 9)))
@@ -137,7 +138,8 @@ class AnyCommand(Case):
         self.assertIn("time limit", self.attempt("sleep 60", "--with", "A=1", "--timeout", "0.2", status=4)["verdict"])
 
     def test_ctrl_c_reports_what_was_measured(self):
-        script = f"{SLOW}; echo >> count; test $(wc -l < count) -lt 4 || {{ touch ready; while :; do sleep 0.01; done; }}"
+        stay = "touch ready; while :; do sleep 0.01; done"
+        script = f"{SLOW}; echo >> count; test $(wc -l < count) -lt 4 || {{ {stay}; }}"
         command = [BUILD / "gpudiag", "try", "--json=out", "--in-place", "--with=FAST=1", "--", "sh", "-c", script]
         quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
         run = subprocess.Popen(command, cwd=self.folder, env=self.environment, start_new_session=True, **quiet)
@@ -188,7 +190,8 @@ class AnyCommand(Case):
         self.assertEqual([name for name, _ in listed if f"| `{name}` |" not in page], [])
         for name in names:
             self.started().clear()
-            self.attempt("env | grep -E 'CUDA|THREADS' > runs; true", "--only", name, "--runs", "4" if name == "jit-cache" else "3")
+            runs = "4" if name == "jit-cache" else "3"
+            self.attempt("env | grep -E 'CUDA|THREADS' > runs; true", "--only", name, "--runs", runs)
             row = next(line for line in page.splitlines() if line.startswith(f"| `{name}` |"))
             self.assertIn(re.search(r"`([A-Z_]+=[^`]*)`", row)[1], self.started())
         report = self.attempt("true", "--only", "lazy-loading,tf32", CUDA_MODULE_LOADING="LAZY")

@@ -106,7 +106,7 @@ class Newest(OnAnyVersion, RealFramework):
         unchanged, row = self.last["changes"]
         self.assertGreater(row["run_s"], unchanged["run_s"])
         self.assertGreater(row["break_even_steps"], 16)
-        self.assertRegex(self.last["verdict"], r"^Each step is .* whole run is slower.* pays after \d+ steps.* makes 16")
+        self.assertRegex(self.last["verdict"], r"^Each step is .* whole run is slower.* after \d+ steps.* makes 16")
 
     def test_stale_samples_are_caught(self):
         self.refuses_change("persistent-workers", "curriculum", "does not apply: .*dataset.stage changes")

@@ -140,7 +140,7 @@ class Hook(Case):
         self.assertEqual(self.last["changes"][1]["reason"], "wrong: it printed 8 for 7")
 
     def test_a_graph_is_not_kept_where_python_changes_what_the_model_computes(self):
-        code = inference("torch.Scaled()").replace("        before =", "        CHANGE = 1.0 + step // 6\n        before =")
+        code = inference("torch.Scaled()").replace("before =", "CHANGE = 1.0 + step // 6; before =")
         row = self.attempt("graph", code.replace("CHANGE", "model.temperature"))
         self.assertEqual(row["reason"], "does not apply: Python changes model.temperature between calls")
         self.assertEqual(self.attempt("graph", code.replace("CHANGE", "torch.scales[0]"))["outcome"], "wrong-results")
@@ -207,7 +207,8 @@ class Hook(Case):
         self.assertRegex(seen()[-1], "jax_compilation_cache_dir.*highest")
 
     def test_the_lines_for_jax_set_what_was_measured(self):
-        code = "import jax, time\n# here\ntime.sleep(0.6 * (not jax.values)); print(*jax.values, file=open('journal', 'w'))"
+        code = "import jax, time\n# here\ntime.sleep(0.6 * (not jax.values))\n"
+        code += "print(*jax.values, file=open('journal', 'w'))"
         seen = self.journal()
         for change in ("jax-precision", "jax-cache"):
             seen().clear()

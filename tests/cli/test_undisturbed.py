@@ -144,7 +144,8 @@ class Files(Case):
 class Profilers(Case):
     def test_one_that_the_tracer_shuts_out_is_reported(self):
         refusal = "E0101 08:10:03.9 14 cupti_error_manager.cc:326] cuptiSubscribe: error 39: "
-        for line, conflict in ((refusal + "CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED", True), ("profiling", False)):
+        refusal += "CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED"
+        for line, conflict in ((refusal, True), ("profiling", False)):
             report = self.report("run", "--", "sh", "-c", f"{PROGRAM} 3 exit; echo '{line}' >&2")
             self.assertEqual("profiler-conflict" in ids(report), conflict)
 
@@ -156,7 +157,7 @@ class Secrets(Case):
         options = ["--no-redact", "--save", "saved", "--html", "page", "--markdown", "post", "--json", "report"]
         self.gpudiag("run", *options, "--", sys.executable, job, status=4, **variables)
         again = self.gpudiag("analyze", "--no-redact", "--json", "-", "saved")[0]
-        bisected = self.gpudiag("bisect", "--no-redact", "--runs", "1", "--", sys.executable, job, status=4, **variables)
+        bisected = self.gpudiag("bisect", "--no-redact", "--runs=1", "--", sys.executable, job, status=4, **variables)
         return again + bisected[0] + "".join((self.folder / name).read_text() for name in ("page", "post", "report"))
 
     def test_only_the_lines_that_say_how_it_failed_are_kept(self):

@@ -151,7 +151,8 @@ def compiled():
     torch.manual_seed(0)
     model = Model(16, 16)
     with torch.no_grad():
-        print("score %.3f" % sum((pace(model._compiled_call_impl), model(x))[1].scores.mean() for x in torch.randn(16, 16)))
+        outputs = [(pace(model._compiled_call_impl), model(x))[1] for x in torch.randn(16, 16)]
+        print("score %.3f" % sum(output.scores.mean() for output in outputs))
 
 
 def swin():
@@ -199,7 +200,8 @@ def train_with_trainer(optimizer):
     rows = [dict.fromkeys(("input_ids", "labels"), torch.randint(50, (8,))) for _ in range(32)]
     settings = dict(max_steps=12, save_steps=4, save_total_limit=2, report_to=[], use_cpu=True, learning_rate=0.01)
     arguments = transformers.TrainingArguments("out", optim=optimizer, **settings)
-    print("loss %.2f" % transformers.Trainer(model, arguments, train_dataset=rows, callbacks=[Pace]).train().training_loss)
+    done = transformers.Trainer(model, arguments, train_dataset=rows, callbacks=[Pace]).train()
+    print("loss %.2f" % done.training_loss)
 
 
 def trainer():
@@ -226,7 +228,8 @@ def lightning_clipping():
             return torch.optim.AdamW(self.parameters())
 
     quiet = dict(logger=False, enable_model_summary=False, precision="bf16-mixed")
-    lightning.Trainer(max_epochs=2, gradient_clip_val=1.0, **quiet).fit(Task(), torch.utils.data.DataLoader(torch.randn(64, 16), 8))
+    loader = torch.utils.data.DataLoader(torch.randn(64, 16), 8)
+    lightning.Trainer(max_epochs=2, gradient_clip_val=1.0, **quiet).fit(Task(), loader)
 
 
 class Samples(torch.utils.data.Dataset):
@@ -248,7 +251,8 @@ def load(data, is_changed, each_epoch=lambda epoch: None, **settings):
 
 
 def augmented():
-    load(Samples(lambda index: numpy.random.normal(size=16) * random.uniform(0.9, 1)), lambda loader: loader.num_workers)
+    samples = Samples(lambda index: numpy.random.normal(size=16) * random.uniform(0.9, 1))
+    load(samples, lambda loader: loader.num_workers)
 
 
 def persistent():

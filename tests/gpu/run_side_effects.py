@@ -10,7 +10,7 @@ from suite import SOURCES, Suite
 # What must not be kept, and what must. A change after the dot is asked for.
 JOBS = {
     "checkpoint": ([], []),
-    "checkpoint.tf32": ([], ["tf32"]),
+    "checkpoint.tf32": ([], []),
     "trainer": ([], []),
     "sweep": (["graph"], []),
     "curriculum": (["persistent-workers"], []),

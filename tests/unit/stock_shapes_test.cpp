@@ -86,11 +86,11 @@ TEST(Autotuning, IsFixedOnceItHasMovedOutOfTheLoop) {
   TimelineBuilder run;
   loop_that_tunes(run, 48);
   const auto before = run.report();
-  EXPECT_THAT(compare(before, before, std::nullopt).verdict, HasSubstr("Still there: autotuning"));
+  EXPECT_THAT(compare({before}, {before}, {}).verdict, HasSubstr("Still there: autotuning"));
   auto after = before;
   after.findings.at(0).in_loop = false;
-  EXPECT_THAT(compare(before, after, std::nullopt).verdict, HasSubstr("Fixed: autotuning."));
-  EXPECT_THAT(compare(after, after, std::nullopt).verdict, HasSubstr("Still there: autotuning"));
+  EXPECT_THAT(compare({before}, {after}, {}).verdict, HasSubstr("Fixed: autotuning."));
+  EXPECT_THAT(compare({after}, {after}, {}).verdict, HasSubstr("Still there: autotuning"));
 }
 
 TEST(Autotuning, InTheFirstStepsAloneIsAWarmUp) {

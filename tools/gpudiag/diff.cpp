@@ -3,15 +3,16 @@
 #include "gpudiag/analysis/window.hpp"
 #include "gpudiag/answer/diagnose.hpp"
 #include "gpudiag/import/import.hpp"
-#include "gpudiag/report/render.hpp"
 #include "gpudiag/support/error.hpp"
 #include "outputs.hpp"
 
 namespace gpudiag::cli {
 
 int diff(const Options& options) {
-  if (options.files.size() != 2)
-    throw InputError("diff needs two inputs, as in `gpudiag diff before.json after.json`.");
+  if (options.runs_before == 0 || options.runs_before == options.files.size())
+    throw InputError(
+        "diff needs two inputs, as in `gpudiag diff before.json after.json`, or several runs after both --before "
+        "and --after.");
   Outputs outputs(options);
   const auto report_of = [&](const std::string& file) {
     auto evidence = import_files({file}, options.max_events);
@@ -19,8 +20,12 @@ int diff(const Options& options) {
     evidence.window = find_window(evidence, options.range, options.from, options.to);
     return diagnose(evidence, Question::all, {});
   };
-  const auto before = report_of(options.files[0]);
-  auto report = compare(before, report_of(options.files[1]), options.max_slowdown);
+  std::vector<Report> before, after;
+  for (const auto& file : options.files) {
+    auto& side = before.size() < options.runs_before ? before : after;
+    outputs.gates().mark_ignored(side.emplace_back(report_of(file)));
+  }
+  auto report = compare(before, after, options.diff);
   report.source = {"files", options.files};
   return outputs.publish(std::move(report));
 }

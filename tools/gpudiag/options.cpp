@@ -152,6 +152,32 @@ void add_try_options(CLI::App& command, Options& options) {
   add_general_options(command, options);
 }
 
+void add_diff_options(CLI::App& command, Options& options) {
+  const auto parse_limit = [&options](const std::string& text) { options.diff.max_slowdown = percentage_in(text); };
+  command
+      .add_option_function<std::string>("--max-slowdown", parse_limit,
+                                        "Exit 1 if AFTER is slower by more than this, and by more than the noise")
+      ->type_name("5%");
+  const auto parse_subject = [&options](const std::string& text) {
+    options.diff.subject = Subject::named_in(text);
+    if (!options.diff.subject)
+      throw InputError(format("--of needs kernel[NAME] or range[NAME], not \"{}\".", text));
+  };
+  command.add_option_function<std::string>("--of", parse_subject, "Compare only kernel[NAME] or range[NAME]")
+      ->type_name("WHAT");
+  command.add_option("--before", options.before, "Several runs in place of BEFORE")->type_name("FILE");
+  command.add_option("--after", options.after, "Several runs in place of AFTER")->type_name("FILE");
+}
+
+/// Lists both sides of a diff as its files.
+void gather_sides(Options& options) {
+  options.runs_before = options.files.size() == 2 ? 1 : 0;
+  if (options.before.empty() && options.after.empty()) return;
+  options.runs_before = options.files.empty() ? options.before.size() : 0;
+  options.files = options.before;
+  options.files.insert(options.files.end(), options.after.begin(), options.after.end());
+}
+
 void define(CLI::App& app, Options& options) {
   app.set_version_flag("--version", "gpudiag " GPUDIAG_VERSION);
   app.require_subcommand(0, 1);
@@ -189,10 +215,7 @@ void define(CLI::App& app, Options& options) {
     add_analysis_options(*command, options);
   exporter->add_option("-o,--output", options.exported, "The file to write; - is standard output")
       ->type_name("PATH");
-  diff->add_option_function<std::string>(
-          "--max-slowdown", [&options](const std::string& text) { options.max_slowdown = percentage_in(text); },
-          "Exit 1 if AFTER is slower by more than this, and by more than the noise")
-      ->type_name("5%");
+  add_diff_options(*diff, options);
   for (auto* command : {warmup, streams, skew, usage, kernels, memory, bisect, run})
     add_record_options(*command, options);
   for (auto* command : {warmup, streams, skew, usage, kernels, memory, bisect, trial, run})
@@ -280,6 +303,7 @@ std::optional<Options> parse_arguments(std::vector<std::string> arguments) {
   if (options.record.keep && (options.record.delay || options.record.duration))
     throw InputError(
         "--keep, --light and --snapshot-on follow the whole run, so they take no --delay or --duration.");
+  gather_sides(options);
   options.probe.timeout = options.record.timeout;
   options.save = expand_name(options.save);
   if (options.uses_standard_output()) options.record.output = STDERR_FILENO;

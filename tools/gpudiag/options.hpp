@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "gpudiag/answer/diff.hpp"
 #include "gpudiag/model/assembler.hpp"
 #include "gpudiag/model/report.hpp"
 #include "gpudiag/probe/probe.hpp"
@@ -20,7 +21,9 @@ struct Options {
   std::string subcommand;
   std::vector<std::string> files;
   std::string json, markdown, html, junit, exported, save, range, id;
-  std::optional<double> max_slowdown;  ///< A fraction.
+  std::vector<std::string> before, after;
+  std::size_t runs_before = 0;  ///< The first of `files`, for diff.
+  DiffOptions diff;
   bool no_redact = false;
   std::vector<std::string> require, fail_on, ignore;
   std::optional<Time> from, to;

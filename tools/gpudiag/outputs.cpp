@@ -148,7 +148,7 @@ bool Outputs::write(const OutputFile& file, const std::string& bytes) {
 
 int Outputs::publish(Report report, bool live) {
   // A saved report shows its own gates again, but only those that are asked for now decide the status.
-  const auto first_gate = options_.max_slowdown ? 0 : static_cast<std::ptrdiff_t>(report.gates.size());
+  const auto first_gate = options_.diff.max_slowdown ? 0 : static_cast<std::ptrdiff_t>(report.gates.size());
   gates_.mark_ignored(report);
   for (const auto& gate : gates_.check(report)) report.gates.push_back(gate);
   if (!options_.no_redact) redact(report, read_private_names());

@@ -17,6 +17,7 @@ class Outputs {
   /// replaced.
   explicit Outputs(const Options& options);
 
+  const Gates& gates() const { return gates_; }
   void save_recording(const std::string& recording);
   /// Makes and writes the report, and gives the exit status. A live run's report is also kept in the state folder.
   int deliver(Evidence& evidence, Question question, Source source);

@@ -78,6 +78,10 @@ StepFollower::Reading StepFollower::read(const std::string& recording, Time unti
   const Analysis analysis(evidence);
   const auto steps = steps_of(analysis);
   for (const auto& step : steps) add(step, step.latency);
+  for (const auto& step : every_step_of(analysis)) {
+    if (step.end <= steps.front().start || step.start >= steps.back().end)
+      reading.at_the_ends.push_back({{step.start - zero, step.end - zero}, step.latency});
+  }
   if (steps.size() < steps_to_find_a_loop || !analysis.main_loop()->phase.steady) return reading;
   reading.paced = analysis.main_loop()->parts.share(Part::paced) >= warning_share;
   reading.beat = beat_of(analysis);
@@ -86,7 +90,7 @@ StepFollower::Reading StepFollower::read(const std::string& recording, Time unti
   return reading;
 }
 
-void StepFollower::take(const Reading& reading, LiveRecording& live, News& news) {
+void StepFollower::take(const Reading& reading, LiveRecording& live, News& news, bool is_the_last) {
   news.out_of_memory |= reading.out_of_memory;
   read_until_ = reading.read_until;
   // Until it has repeated often, it may be a model that is built layer by layer.
@@ -107,6 +111,11 @@ void StepFollower::take(const Reading& reading, LiveRecording& live, News& news)
     news.steps.push_back(step);
     counted_until_ = step.end;
   }
+  for (const auto& step : reading.at_the_ends) {
+    const bool is_early = step.end <= counted_until_;
+    if (is_early ? step.end < counted : !is_the_last) continue;
+    live.history.latencies.add({1, step.latency, step.latency});
+  }
   if (!light_ || beating_ || news.steps.empty()) return;
   // The layers of a first step look like a loop too, but it does not go on.
   const bool same = std::exchange(last_beat_, reading.beat) == reading.beat && !reading.beat.empty();
@@ -125,15 +134,15 @@ void StepFollower::take(const Reading& reading, LiveRecording& live, News& news)
 StepFollower::News StepFollower::follow(LiveRecording& live, bool ended) {
   constexpr Time longest_look_back = 30s;
   News news;
-  const auto finish_reading = [&] {
+  const auto finish_reading = [&](bool is_the_last) {
     try {
       if (reading_.valid() && (ended || reading_.wait_for(0s) == std::future_status::ready))
-        take(reading_.get(), live, news);
+        take(reading_.get(), live, news, is_the_last);
     } catch (const std::exception& error) {
       tell_detail(format("skipped the latest steps: {}", error.what()));
     }
   };
-  finish_reading();
+  finish_reading(false);
   const Time now = live.elapsed();
   if (reading_.valid() || (now < next_look_ && !ended)) return news;
   // While no step ends, each look goes further back, and so they thin out.
@@ -141,7 +150,7 @@ StepFollower::News StepFollower::follow(LiveRecording& live, bool ended) {
                               counted_until_ - std::max(not_yet_flushed, steps_to_find_a_loop * usual_)});
   next_look_ = now + std::max(look_period, (now - std::max(from, counted_until_)) / steps_to_find_a_loop);
   reading_ = std::async(std::launch::async, read, live.since(from), ended ? now : now - not_yet_flushed, paced_);
-  finish_reading();
+  finish_reading(ended);
   return news;
 }
 

@@ -27,13 +27,14 @@ class StepFollower {
  private:
   struct Reading : News {
     Time read_until{};
+    std::vector<StepTime> at_the_ends;  ///< Too slow to be the loop's, but a deadline is for them too.
     std::string beat;  ///< The call by which a tracer under --light can time the steps, and how many make one.
     std::vector<int> processes;
     bool paced = false;
   };
 
   static Reading read(const std::string& recording, Time until, bool paced);
-  void take(const Reading& reading, LiveRecording& live, News& news);
+  void take(const Reading& reading, LiveRecording& live, News& news, bool is_the_last);
 
   bool light_;
   std::string last_beat_;

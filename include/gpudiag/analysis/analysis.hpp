@@ -27,7 +27,8 @@ struct DeviceUse {
   double uploading = 0;
   double downloading = 0;
   double concurrency = 0;
-  bool shapes_known = true;  ///< Of nearly all its kernels.
+  bool shapes_known = true;              ///< Of nearly all its kernels.
+  std::optional<double> copy_overlap{};  ///< The share of its uploads' and downloads' time in which a kernel ran.
 };
 
 /// The busiest GPU first.
@@ -85,6 +86,10 @@ struct Analysis {
   /// Null if no work was traced.
   const Loop* main_loop() const { return loops.empty() ? nullptr : loops.data(); }
   bool sees_the_start() const;
+  bool saw_gpu_work() const {
+    return std::any_of(ledger.begin(), ledger.end(),
+                       [](const LedgerPhase& phase) { return phase.parts.busy() > 0; });
+  }
   /// Of a kernel; `other` for any other work.
   const KernelKind& kind_of(const Operation& operation) const {
     return kinds_[operation.kernel != none ? timeline.kernels[operation.kernel].name : 0];

@@ -35,6 +35,7 @@ struct KernelKind {
     thin = 64,     ///< A product with a vector or a narrow matrix, which memory limits.
     backward = 128,
     generated = 256,  ///< A product of XLA's own, whose name does not give its precision.
+    selects = 512,    ///< It sorts, or picks elements by their index.
   };
   KernelClass type = KernelClass::other;
   Precision precision = Precision::unknown;

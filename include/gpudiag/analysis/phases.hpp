@@ -20,6 +20,8 @@ struct Phase {
   std::vector<Bound> bounds;  ///< One for each step, and one for the end.
   Span span;                  ///< From its first call until the last work that it enqueued has ended.
   bool steady = false;        ///< It is a loop. If not, it is all the work of a program without one.
+  /// The steps at its ends that were left out for being slow. Those before it end with its own first.
+  std::vector<Span> steps_before{}, steps_after{};
 
   std::size_t steps() const { return bounds.size() - 1; }
 };

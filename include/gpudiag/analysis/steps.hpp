@@ -17,6 +17,9 @@ std::vector<Request> requests_of(const Analysis& analysis);
 /// Those requests or else the steps of the main loop, whose `thread` is none.
 std::vector<Request> steps_of(const Analysis& analysis);
 
+/// Those, with the slow ones at the loop's ends and what interrupts it, which a deadline is for too.
+std::vector<Request> every_step_of(const Analysis& analysis);
+
 /// Slow steps that have one cause.
 struct SlowGroup {
   const char* cause = "";  ///< A key.

@@ -1,13 +1,19 @@
 #pragma once
 
 #include <optional>
+#include <vector>
 
+#include "gpudiag/answer/subject.hpp"
 #include "gpudiag/model/report.hpp"
 
 namespace gpudiag {
 
-/// What changed between two runs. Its findings are those that are new. With `max_slowdown`, a fraction, it has a
-/// gate.
-Report compare(const Report& before, const Report& after, std::optional<double> max_slowdown);
+struct DiffOptions {
+  std::optional<double> max_slowdown;  ///< A fraction. With it, the report has a gate.
+  std::optional<Subject> subject;      ///< Its time is compared in place of the program's.
+};
+
+/// What changed between the runs of two sides, neither of which is empty. Its findings are those that are new.
+Report compare(const std::vector<Report>& earlier, const std::vector<Report>& later, const DiffOptions& options);
 
 }  // namespace gpudiag

@@ -47,6 +47,7 @@ struct Capture {
   bool cupti_stays_on = false;  ///< Its release can deadlock when it is switched off, so --light does not.
   std::string snapshot;         ///< Why it was taken, if the program went on.
   bool has_trace = false;
+  bool has_statuses = false;   ///< Its calls have their results.
   bool own_tracer = false;     ///< gpudiag recorded it, so the cost of tracing is known.
   bool tracer_loaded = false;  ///< By some process of the command.
   bool delayed = false;        ///< Recording began after the program did.

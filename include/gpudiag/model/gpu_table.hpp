@@ -17,7 +17,17 @@ struct Throughput {
   }
 };
 
-/// By its compute capability or, without one, its name. All is 0 for a GPU that is not known.
+/// 87 for sm_87; 0 if the name does not tell.
+int architecture_of(std::string_view name);
+/// By its compute capability or, without one, its name.
+int architecture_of(const Device& device);
+
+bool is_a_jetson(int architecture);
+inline constexpr int dgx_spark = 121;
+/// Whether the GPU's memory is the system's own.
+inline bool is_integrated(int architecture) { return is_a_jetson(architecture) || architecture == dgx_spark; }
+
+/// All is 0 for a GPU that is not known.
 Throughput throughput_of(const Device& device);
 
 }  // namespace gpudiag

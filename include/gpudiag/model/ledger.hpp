@@ -79,6 +79,10 @@ class Parts {
   std::array<Time, all_parts.size()> times_{};
 };
 
+/// What most of the part `compiling` was.
+enum class Preparing : std::uint8_t { mixed, context, loading, compiling, tuning };
+const char* name_of(Preparing what);
+
 /// One entry of the ledger. Between them, the entries cover the whole window once.
 struct LedgerPhase {
   enum class Kind { start_up, loop, other };
@@ -94,7 +98,12 @@ struct LedgerPhase {
   std::string main_kernel;  ///< Tells which loop of another run is the same.
   Parts parts;
   std::vector<Moment> moments;  ///< The longest few of each part, on the timeline.
+  /// In a step, on average. They tell whether another run's steps are the same work. 0 is unknown.
+  double step_kernels = 0, step_threads = 0;
+  Preparing preparing = Preparing::mixed;
 
+  /// For people: "creating the CUDA context", or if it must be brief, "context".
+  const char* label_of(Part part, bool brief) const;
   Time length() const { return parts.total(); }
 };
 const char* name_of(LedgerPhase::Kind kind);

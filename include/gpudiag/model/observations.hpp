@@ -43,6 +43,7 @@ struct GpuEvent {
   std::int64_t number = 0;  ///< The Xid, or the count of errors.
   std::optional<Time> time{};
   std::string place{};  ///< Such as a PCI address.
+  bool called_nonfatal = false;
 };
 
 /// The threads of one process against its cores, since its last such sample.

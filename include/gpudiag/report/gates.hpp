@@ -19,7 +19,7 @@ class Gates {
   void ignore(const std::string& id);
 
   void mark_ignored(Report& report) const;
-  /// Every gate fails on an incomplete capture, and on a metric or an id that was not measured.
+  /// Every gate fails on a report that is unsound, and on a metric or an id that was not measured.
   std::vector<GateResult> check(const Report& report) const;
 
  private:

@@ -15,6 +15,8 @@ struct Audience {
   Framework framework = Framework::cuda;
   bool jetson = false;
   Harness harness = Harness::none_found;
+  int architecture = 0;  ///< Of the GPU; 0 is unknown.
+  int tensorrt = 0;      ///< The major version; 0 is unknown.
 };
 
 /// Of this process or, without one, of the process that did the most on a GPU.
@@ -24,21 +26,25 @@ Audience audience_of(const Scene& scene, Index action);
 
 /// One wording of a fix, and the users that it is for.
 struct Wording {
-  enum class Machine { any, jetson };
+  enum class Setting { any, jetson, shared_memory, tensorrt_11 };
 
   Wording(std::string for_anyone) : text(std::move(for_anyone)) {}
   Wording(const char* for_anyone) : text(for_anyone) {}
   Wording(Framework only, std::string words) : framework(only), text(std::move(words)) {}
   Wording(Harness only, std::string words) : harness(only), text(std::move(words)) {}
-  Wording(Machine only, std::string words) : machine(only), text(std::move(words)) {}
-  Wording(Framework only, Machine on, std::string words) : framework(only), machine(on), text(std::move(words)) {}
+  Wording(Setting only, std::string words) : setting(only), text(std::move(words)) {}
+  Wording(Framework only, Setting on, std::string words) : framework(only), setting(on), text(std::move(words)) {}
 
   std::optional<Framework> framework;
   std::optional<Harness> harness;
-  Machine machine = Machine::any;
+  Setting setting = Setting::any;
   std::string text;
 };
-inline constexpr auto on_a_jetson = Wording::Machine::jetson;
+inline constexpr auto on_a_jetson = Wording::Setting::jetson;
+/// A Jetson or a DGX Spark.
+inline constexpr auto in_shared_memory = Wording::Setting::shared_memory;
+/// It has no flags for precision.
+inline constexpr auto from_tensorrt_11 = Wording::Setting::tensorrt_11;
 
 /// The wordings of one fix, the most specific first. The last is for anyone.
 using Advice = std::vector<Wording>;

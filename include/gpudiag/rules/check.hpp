@@ -36,10 +36,11 @@ enum class Rank {
 /// One diagnosis. Each declares itself in its own file, and nothing else knows its id.
 struct Check {
   enum Trait : unsigned {
-    marks_incomplete = 1,  ///< Its finding means that the capture is not whole.
-    hides_faults = 2,      ///< Beside its finding, the absence of others shows nothing.
-    across_ranks = 4,      ///< It compares ranks, so it is asked once all are known.
-    blames_strangers = 8,  ///< In one rank's file, it takes the other ranks for strangers.
+    marks_incomplete = 1,   ///< Its finding means that the capture is not whole.
+    hides_faults = 2,       ///< Beside its finding, the absence of others shows nothing.
+    across_ranks = 4,       ///< It compares ranks, so it is asked once all are known.
+    blames_strangers = 8,   ///< In one rank's file, it takes the other ranks for strangers.
+    tells_the_ending = 16,  ///< It also reports a command that was only ended at its time limit.
   };
   using Ids = std::vector<std::string_view>;
 

@@ -10,6 +10,7 @@ namespace gpudiag {
 /// A kind of evidence that a check can judge by.
 enum class Input {
   trace,      ///< Any trace, even one without GPU work.
+  statuses,   ///< A trace that says what each call returned.
   work,       ///< GPU work, with the calls that enqueued it.
   replay,     ///< The same, explained well enough by the replay.
   own_trace,  ///< A recording of gpudiag's.
@@ -31,6 +32,10 @@ enum class Input {
   samples,       ///< Of the host's stacks, from a recording.
   memory,        ///< Its use over time.
 };
+
+/// Whether a check that needs one of these can find nothing in a run without GPU work, whatever the program's
+/// faults.
+bool judges_gpu_work(const std::vector<Input>& any);
 
 /// Empty if the analysis holds one of these; otherwise the reason why a check that needs one cannot judge.
 std::string missing_input(const Analysis& analysis, const std::vector<Input>& any);

@@ -10,9 +10,20 @@ namespace cuda_error {
 inline constexpr int out_of_memory = 2;
 inline constexpr int unloading = 4;
 inline constexpr int stub_library = 34;
+inline constexpr int driver_too_old = 35;
 inline constexpr int no_device = 100;
-
+inline constexpr int invalid_context = 201;
+inline constexpr int uncorrectable_ecc = 214;
+inline constexpr int no_peer_access = 217;
 inline constexpr int not_ready = 600;
+inline constexpr int launch_timeout = 702;
+inline constexpr int peer_access_is_on = 704;
+inline constexpr int peer_access_is_off = 705;
+inline constexpr int context_destroyed = 709;
+inline constexpr int already_registered = 712;
+inline constexpr int not_registered = 713;
+inline constexpr int not_permitted = 800;
+inline constexpr int not_supported = 801;
 inline constexpr int driver_mismatch = 803;
 inline constexpr int compat_unsupported = 804;
 }  // namespace cuda_error

@@ -6,7 +6,7 @@
 #include <set>
 #include <thread>
 
-#include "gpudiag/model/time.hpp"
+#include "gpudiag/system/time_held.hpp"
 
 namespace gpudiag {
 
@@ -51,6 +51,8 @@ class Monitor {
   Time held() const { return Time(held_); }
   /// After this, the follower and the interceptor are no longer used.
   void finish();
+  /// Only after that.
+  const TimeHeld& held_by_thread() const { return held_by_thread_; }
 
   const Follower* follower() const { return follower_; }
 
@@ -68,6 +70,7 @@ class Monitor {
   std::thread server_;
   std::atomic<bool> finishing_{false}, finished_{false};
   std::atomic<Time::rep> held_{0};
+  TimeHeld held_by_thread_;
   mutable std::mutex mutex_;
   std::optional<int> status_;
 };

@@ -26,6 +26,7 @@ class PythonRuntime {
 
  private:
   Address locate(Memory& memory, int offset) const;
+  Address gil(Memory& memory) const;
   Thread thread_at(Memory& memory, Address state) const;
 
   PythonFrames frames_;

@@ -117,6 +117,15 @@ std::string whole_message(const Lines& lines, std::size_t first, const ErrorSign
   return text;
 }
 
+/// After what the logger put first. A file's name before the words, as the loader gives it, belongs to them.
+std::size_t start_of_quote(std::string_view line, std::size_t words_at) {
+  const auto start = words_at == 0 ? 0 : line.find_last_of(":]", words_at - 1) + 1;
+  if (start < 2 || line[start - 1] != ':') return start;
+  const auto name = line.find_last_of(" \t'\"(", start - 2) + 1;
+  const auto file = line.substr(name, start - name);
+  return contains(file, ".so:") || contains(file, ".so.") || ends_with(file, ".dll:") ? name : start;
+}
+
 /// Some releases of PyTorch also warn of a GPU that is within their range, or only a minor version past it.
 bool runs_anyway(std::string_view message) {
   const int gpu = cuda_version_in(after(message, "of cuda capability ").value_or(""));
@@ -184,10 +193,15 @@ class MessageReader {
     for (const auto xid :
          {leading_number(after(text, "caused by previous Xid ").value_or("")).value_or(0), number}) {
       if (xid < 1 || xid >= 1000) continue;
-      const GpuEvent event{-1, GpuEvent::Kind::xid, static_cast<std::int64_t>(xid), std::nullopt,
-                           std::string(rest.substr(0, rest.find(')')))};
+      const GpuEvent event{-1,
+                           GpuEvent::Kind::xid,
+                           static_cast<std::int64_t>(xid),
+                           std::nullopt,
+                           std::string(rest.substr(0, rest.find(')'))),
+                           contains(text, " Nonfatal ")};
       const auto same = [&](const GpuEvent& other) {
-        return other.number == event.number && other.place == event.place;
+        return other.number == event.number && other.place == event.place &&
+               other.called_nonfatal == event.called_nonfatal;
       };
       if (events.size() < most_events && std::none_of(events.begin(), events.end(), same)) events.push_back(event);
     }
@@ -208,7 +222,7 @@ class MessageReader {
                           bool whole) {
     const auto& sign = *match.sign;
     const auto index = paste_.index_of(given);
-    const auto start = match.at == 0 ? 0 : line.find_last_of(":]", match.at - 1) + 1;
+    const auto start = start_of_quote(line, match.at);
     ErrorMessage error{match.cause, quotation(line.substr(match.at - start > 200 ? match.at : start)),
                        sign.framework};
     error.advice = match.cause == sign.cause ? sign.advice : "";

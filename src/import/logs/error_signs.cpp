@@ -23,6 +23,9 @@ std::vector<ErrorSign> cuda_signs() {
   constexpr std::string_view other_compiler =
       "That CUDA compiler does not know this architecture. For a new GPU, install a newer toolkit, or a build made "
       "with one. For an old GPU, use an older one: CUDA 13 begins at sm_75, and CUDA 12 at sm_50.";
+  constexpr std::string_view illegal_state =
+      "A stream, graph or other resource was in the wrong state for that call, as when a capture is begun twice or "
+      "ended without a start. No kernel faulted.";
   return {
       // nvcc, ptxas and NVRTC.
       Sign{"Unsupported gpu architecture", Cause::failure, any, other_compiler}.with("nvcc"),
@@ -61,12 +64,16 @@ std::vector<ErrorSign> cuda_signs() {
       {"error: an illegal memory access", Cause::fault},
       {"Warp Illegal Address", Cause::fault},
       Sign{"misaligned address", Cause::fault}.with("(misaligned address)|'misaligned address'|716"),
-      {"cudaErrorIllegal", Cause::fault},
+      {"cudaErrorIllegalAddress", Cause::fault},
+      {"cudaErrorIllegalInstruction", Cause::fault},
+      {"cudaErrorIllegalState", Cause::failure, any, illegal_state},
+      {"CUDA_ERROR_ILLEGAL_STATE", Cause::failure, any, illegal_state},
       {"cudaErrorLaunchTimeout", Cause::fault},
       {"CUDA_ERROR_LAUNCH_TIMEOUT", Cause::fault},
       {"cudaErrorMisalignedAddress", Cause::fault},
       {"cudaErrorLaunchFailure", Cause::fault},
-      {"CUDA_ERROR_ILLEGAL_", Cause::fault},
+      {"CUDA_ERROR_ILLEGAL_ADDRESS", Cause::fault},
+      {"CUDA_ERROR_ILLEGAL_INSTRUCTION", Cause::fault},
       {"CUDA_ERROR_MISALIGNED_ADDRESS", Cause::fault},
       {"CUDA_ERROR_LAUNCH_FAILED", Cause::fault},
       {"========= Invalid __", Cause::fault},
@@ -242,6 +249,7 @@ std::vector<ErrorSign> cuda_signs() {
       Sign{"[TensorRT] ERROR: ", Cause::failure, tensorrt}.vague(),
       Sign{"[ONNXRuntimeError] ", Cause::failure, onnx}.vague(),
       Sign{"XlaRuntimeError: ", Cause::failure, jax}.vague(),
+      Sign{"JaxRuntimeError: ", Cause::failure, jax}.vague(),
       Sign{"==ERROR== ", Cause::failure}.vague(),
       Sign{"The target application terminated with signal", Cause::failure}.vague(),
       Sign{"The target application returned non-zero exit code", Cause::failure}.vague(),

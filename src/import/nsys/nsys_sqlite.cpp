@@ -56,6 +56,7 @@ void read_calls(Rows rows, NsysSession& session, Assembler& assembler) {
   while (rows.next()) {
     const auto [known, added] = named.try_emplace(rows.number(name));
     if (added) known->second = assembler.call_named(session.string(known->first));
+    assembler.evidence().capture.has_statuses |= rows.has(result);
     Call call = known->second;
     static_cast<Span&>(call) = session.span(rows.number(start), rows.number(end));
     call.thread = session.thread(rows.number(thread));

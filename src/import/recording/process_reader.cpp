@@ -79,6 +79,8 @@ Index ProcessReader::process() {
   auto& process = assembler_.timeline().processes[process_];
   process.framework = writer_.framework;
   process.holds_jax = writer_.holds_jax;
+  if (!writer_.tensorrt_version.empty())
+    assembler_.evidence().system.emplace("tensorrt_version", writer_.tensorrt_version);
   if (const auto rank = writer_.number("rank")) process.rank = static_cast<int>(*rank);
   for (const char* name : {"env.SLURM_NTASKS", "env.PMI_SIZE", "env.OMPI_COMM_WORLD_SIZE", "env.WORLD_SIZE"}) {
     if (const auto size = writer_.number(name); size && process.rank) process.world_size = static_cast<int>(*size);

@@ -28,6 +28,8 @@ void survey(const wire::Block::Entry& entry, WriterState& writer, Symbols& symbo
     writer.files.add(entry);
     const auto framework = framework_of_library(entry.text(entry.as<wire::Mapping>().path));
     writer.framework = std::max(writer.framework, framework);
+    if (const auto version = after(base_name(entry.text(entry.as<wire::Mapping>().path)), "libnvinfer.so."))
+      writer.tensorrt_version = *version;
     writer.holds_jax |= framework == Framework::jax;
   } else if (entry.type == wire::TailCall::type) {
     const auto jump = entry.as<wire::TailCall>();
@@ -146,6 +148,7 @@ void read_recording(std::string_view bytes, Assembler& assembler, PastTheLimit p
     assembler.note_gap(format("The recording is cut short or damaged in {}.", counted(damaged, "place")),
                        "Copy the file again, as binary, or record again.");
   }
+  capture.has_statuses |= !assembler.timeline().calls.empty();
   const auto* launcher = with_role("launcher");
   if (std::any_of(writers.begin(), writers.end(), [](const auto& one) { return one.second.has("keeps"); })) {
     for (auto& [id, writer] : writers)

@@ -24,6 +24,7 @@ struct WriterState {
   AddressSpace files;
   Framework framework = Framework::cuda;
   bool holds_jax = false;
+  std::string tensorrt_version;
   std::map<wire::Number, std::string> uuids;
   std::map<wire::Number, wire::Number> stream_contexts;
 

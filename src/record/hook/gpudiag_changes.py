@@ -27,7 +27,7 @@ class Target:
 
     def __init__(self, torch: Any, subject: Any, is_a_model: bool) -> None:
         self.torch, self.is_a_model = torch, is_a_model
-        self.get = weakref.ref(subject) if is_a_model else lambda: subject
+        self.get: Callable[[], Any] = weakref.ref(subject) if is_a_model else lambda: subject
         self.name = name_of(subject) if is_a_model else subject.__name__
         self.label, self.calls, self.is_graphed = "", 0, False
 
@@ -242,7 +242,8 @@ class FusedAttention(Rewrite):
         switches = [part for part in target.parts if hasattr(part, "set_attn_implementation")]
         eager = [part for part in switches if part.config._attn_implementation == "eager"]
         # Once timm is switched, its layers are made fused.
-        of_timm = "timm" in sys.modules and any(getattr(part, "fused_attn", None) is self.active for part in target.parts)
+        fused = [getattr(part, "fused_attn", None) for part in target.parts]
+        of_timm = "timm" in sys.modules and any(setting is self.active for setting in fused)
         if not self.applies("" if eager or of_timm else "no switch of Transformers or timm is off"):
             return
         if of_timm:

@@ -43,9 +43,8 @@ class Loop:
         self.torch, self.changes, self.survey = torch, changes, survey
         # The first run is traced, and the trace is to show the program's own calls only.
         self.clock, self.results = Clock(torch, not survey), Results(torch)
-        self.is_compiling = getattr(getattr(torch, "compiler", None), "is_compiling", None) or getattr(
-            torch._utils, "is_compiling", lambda: False
-        )
+        asker = torch.compiler if hasattr(getattr(torch, "compiler", None), "is_compiling") else torch._utils
+        self.is_compiling: Callable[[], bool] = getattr(asker, "is_compiling", lambda: False)
         self.known: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
         self.targets: dict[int, Target] = {}
         self.thread = ThisThread()
@@ -160,7 +159,7 @@ class Loop:
             return None
         self.known.update({id(part): part for part in module.modules()})
         target = self.targets[id(module)] = self.adopt(Target(self.torch, module, True))
-        weakref.finalize(module, self.targets.pop, id(module), None).atexit = False
+        weakref.finalize(module, functools.partial(self.targets.pop, id(module), None)).atexit = False
         return target
 
     def adopt_function(self, function: Any) -> Callable[..., Any]:

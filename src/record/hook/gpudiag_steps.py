@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import os
+import threading
 import time
 from typing import Any
 
@@ -31,7 +32,7 @@ class Clock:
         # The steps that are wanted are an optimizer's, and these are of an evaluation before them.
         self.is_prelude = os.environ.get("GPUDIAG_TRY_TRAINS") == "1" and not of_an_optimizer
         self.device: int | None = None
-        self.pending: collections.deque[tuple[int, Any]] = collections.deque()
+        self.pending: collections.deque[tuple[int, Any, int]] = collections.deque()
         self.last: Any = None
         self.steps, self.next_mark = 0, 1
         self.elapsed, self.warm_at, self.reported = 0.0, 0.0, 0.0
@@ -41,7 +42,7 @@ class Clock:
         """Ends a step. True if it is time to report."""
         self.steps += 1
         if not self.pending and self.last is None:
-            report(("begin", rank(), int(self.of_an_optimizer)))
+            report(("begin", rank(), int(self.of_an_optimizer), threading.get_native_id()))
             if self.uses_events and self.cuda.is_initialized():
                 self.device = self.cuda.current_device()
         if must_mark or self.steps >= self.next_mark:
@@ -54,11 +55,11 @@ class Clock:
 
     def mark(self, step: int) -> None:
         if self.device is None:
-            self.pending.append((step, time.perf_counter()))
+            self.pending.append((step, time.perf_counter(), time.monotonic_ns()))
             return
         event = self.cuda.Event(enable_timing=True)
         event.record(self.cuda.current_stream(self.device))
-        self.pending.append((step, event))
+        self.pending.append((step, event, time.monotonic_ns()))
         if len(self.pending) > MOST_AHEAD:
             self.pending[-MOST_AHEAD][1].synchronize()
 
@@ -68,7 +69,7 @@ class Clock:
         if wait and self.pending and self.device is not None:
             self.pending[-1][1].synchronize()
         while self.pending and (self.device is None or self.pending[0][1].query()):
-            step, mark = self.pending.popleft()
+            step, mark, moment = self.pending.popleft()
             last, self.last = self.last, mark
             if step == PAUSE:
                 continue
@@ -76,7 +77,7 @@ class Clock:
                 self.elapsed += mark - last if self.device is None else last.elapsed_time(mark) / 1000
             if step <= WARM_UP_STEPS:
                 self.warm_at = self.elapsed
-            rows.append(("step", step, int(self.elapsed * 1e9)))
+            rows.append(("step", step, int(self.elapsed * 1e9), moment))
             self.enough |= self.is_enough(step, self.elapsed - self.warm_at, least_s)
         report(*rows)
         self.reported = time.perf_counter()

@@ -96,7 +96,14 @@ Finding of_message(const ErrorMessage& message) {
   if (crashed) finding.summary += " It then died of a segmentation fault on the host.";
   finding.headline =
       crashed ? "The program crashed after an error that it did not handle." : "The program reported an error.";
-  finding.next_command = "gpudiag bisect -- COMMAND";
+  // Only a profiler's own error, or one that may report an earlier fault, is a case for it.
+  const bool is_for_bisect = contains(message.advice, "bisect") ||
+                             contains(message.advice, "CUDA_LAUNCH_BLOCKING") ||
+                             contains(message.text, "target application") || contains(message.text, "==ERROR==");
+  finding.next_command = is_for_bisect ? "gpudiag bisect -- COMMAND"
+                         : contains(message.advice, "CUDA compiler") || contains(message.advice, "ptxas")
+                             ? "nvcc --version; nvidia-smi --query-gpu=name,compute_cap --format=csv"
+                             : "gpudiag run -- COMMAND";
   return finding;
 }
 
@@ -180,7 +187,7 @@ Outcome look(const Analysis& analysis) {
 Check declare() {
   return Check("command-failed", Question::all)
       .needs({Input::command, Input::trtexec_log, Input::messages})
-      .is(Check::hides_faults)
+      .is(Check::hides_faults | Check::tells_the_ending)
       .looks(look);
 }
 

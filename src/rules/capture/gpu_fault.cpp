@@ -47,6 +47,23 @@ std::string next_step(const Evidence& evidence) {
       evidence.command ? command_line(evidence.command->arguments) : "COMMAND");
 }
 
+/// No index or pointer is wrong then, so there is no kernel to search for.
+Finding of_the_watchdog(Finding finding) {
+  finding.headline = "A kernel ran too long for the display's watchdog, which ended it.";
+  finding.fix =
+      "Split the work into kernels of under two seconds, or check that kernel for an endless loop. A GPU that "
+      "drives no display has no such limit.";
+  finding.next_command = "gpudiag run -- COMMAND";
+  return finding;
+}
+
+bool tells_of_a_timeout(const ErrorMessage& message) {
+  const auto text = lower_case(message.text);
+  return contains(text, "launch timed out") || contains(text, "launchtimeout") ||
+         contains(text, "launch_timeout") || contains(text, " 702") || contains(text, "=702") ||
+         contains(text, "(702)");
+}
+
 /// The Xids that a program causes, from NVIDIA's catalogue.
 std::optional<Finding> in_words(const Evidence& evidence) {
   const auto* message = message_of(evidence, Cause::assertion) != nullptr ? message_of(evidence, Cause::assertion)
@@ -70,7 +87,7 @@ std::optional<Finding> in_words(const Evidence& evidence) {
   finding.next_command = "gpudiag bisect -- COMMAND";
   if (message != nullptr && message->site) finding.sites = {*message->site};
   add_assertion(evidence, finding);
-  return finding;
+  return message != nullptr && tells_of_a_timeout(*message) ? of_the_watchdog(finding) : finding;
 }
 
 Outcome look(const Analysis& analysis) {
@@ -94,6 +111,7 @@ Outcome look(const Analysis& analysis) {
   finding.ends_the_run = true;
   if (call.site != none) finding.sites = {timeline.sites[call.site]};
   finding.evidence = {{"error", call.result}};
+  if (call.result == cuda_error::launch_timeout) return of_the_watchdog(finding);
   if (!is_launch(call.kind) ||
       timeline.processes[timeline.process_of(call)].variable("CUDA_LAUNCH_BLOCKING") != "1") {
     add_assertion(analysis.evidence, finding);

@@ -8,6 +8,7 @@
 #include "gpudiag/analysis/capture.hpp"
 #include "gpudiag/model/xid.hpp"
 #include "gpudiag/rules/check.hpp"
+#include "gpudiag/support/cuda_errors.hpp"
 #include "gpudiag/support/format.hpp"
 #include "gpudiag/support/text.hpp"
 
@@ -31,16 +32,21 @@ Finding of_sensors(int gpu, const std::vector<std::string>& sensors) {
   return finding;
 }
 
-std::optional<Finding> of_event(const GpuEvent& event) {
+std::optional<Finding> of_event(const GpuEvent& event, const std::vector<GpuEvent>& all) {
   using Kind = GpuEvent::Kind;
   constexpr int fell_off = 79;
   constexpr int double_bit = 48;
   const auto gpu = event.gpu >= 0        ? format("GPU {}", event.gpu)
                    : event.place.empty() ? "A GPU"
                                          : "The GPU at " + event.place;
+  const bool needs_a_reset = std::any_of(all.begin(), all.end(), [&](const GpuEvent& other) {
+    constexpr int recovery = 154;
+    return other.kind == Kind::xid && other.number == recovery && other.place == event.place;
+  });
   const auto meaning = xid_meaning(event.kind == Kind::xid               ? event.number
                                    : event.kind == Kind::uncorrected_ecc ? double_bit
-                                                                         : fell_off);
+                                                                         : fell_off,
+                                   event.called_nonfatal && !needs_a_reset);
   if (meaning.blame == Blame::program || meaning.blame == Blame::aftermath) return std::nullopt;
   const auto what = event.kind == Kind::xid ? format("reported Xid {}, which is {}", event.number, meaning.what)
                     : event.kind == Kind::uncorrected_ecc
@@ -51,7 +57,7 @@ std::optional<Finding> of_event(const GpuEvent& event) {
   // Errors that a live run finds counted may be old ones.
   const bool old = event.kind == Kind::uncorrected_ecc && event.time;
   auto finding = make_finding(
-      old || meaning.blame == Blame::unclear ? Severity::warning : Severity::error,
+      old || !meaning.is_fatal || meaning.blame == Blame::unclear ? Severity::warning : Severity::error,
       format("{} {}.{}", gpu, what, meaning.blame == Blame::unclear ? "" : " No program causes that."),
       event.kind == Kind::unresponsive ? format("`sudo dmesg | grep -i xid` gives the reason. {}", meaning.fix)
                                        : meaning.fix);
@@ -73,11 +79,11 @@ Outcome look(const Analysis& analysis) {
     if (event.time && event.kind != GpuEvent::Kind::lost && !seen.watching &&
         std::none_of(seen.readings.begin(), seen.readings.end(), used))
       continue;
-    if (auto finding = of_event(event)) found.push_back(std::move(*finding));
+    if (auto finding = of_event(event, seen.events)) found.push_back(std::move(*finding));
   }
   const auto* message = message_of(analysis.evidence, ErrorMessage::Cause::hardware);
-  constexpr int uncorrectable_ecc = 214;
-  const Index call = analysis.timeline.failed_call([](const Call& one) { return one.result == uncorrectable_ecc; });
+  const Index call =
+      analysis.timeline.failed_call([](const Call& one) { return one.result == cuda_error::uncorrectable_ecc; });
   if (found.empty() && (message != nullptr || call != none)) {
     found.push_back(
         make_finding(Severity::error,

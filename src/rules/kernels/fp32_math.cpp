@@ -28,7 +28,11 @@ const Advice with_fp16{
      "Run the model under torch.autocast(\"cuda\", torch.float16), with a GradScaler if it trains."},
     {Framework::tensorflow, "Call keras.mixed_precision.set_global_policy(\"mixed_float16\")."},
     {Framework::onnx_runtime, "Convert the model to FP16, as with onnxconverter_common.float16."},
-    {Framework::tensorrt, "Build the engine with BuilderFlag::kFP16 (trtexec --fp16)."},
+    {Framework::tensorrt, from_tensorrt_11,
+     "Convert the model to FP16 with ModelOpt's AutoCast, and build the engine again."},
+    {Framework::tensorrt,
+     "Build the engine with BuilderFlag::kFP16 (trtexec --fp16). From TensorRT 11 on, convert the model with "
+     "ModelOpt's AutoCast instead."},
     "Keep the matrices in FP16, and multiply them with FP32 sums, as cublasGemmEx does."};
 
 Time fixed(const KernelUse& use, const KernelWork& work) {

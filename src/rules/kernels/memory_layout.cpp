@@ -12,9 +12,12 @@ const Advice advice{
     {Framework::tensorflow, "Use data_format=\"channels_last\" in every layer."},
     {Framework::jax, "Lay the images out as NHWC, and jit the whole model."},
     {Framework::onnx_runtime, "Set the CUDA provider's option prefer_nhwc to 1."},
+    {Framework::tensorrt, from_tensorrt_11,
+     "Give the builder the format that the layers use, with ITensor::setAllowedFormats (trtexec "
+     "--inputIOFormats=hwc8), and keep all of the model in one precision."},
     {Framework::tensorrt,
      "Give the builder the format that the layers use, with ITensor::setAllowedFormats (trtexec "
-     "--inputIOFormats=fp16:hwc8), and keep all layers in one precision."},
+     "--inputIOFormats=fp16:hwc8, before TensorRT 11), and keep all layers in one precision."},
     "Keep the tensors in NHWC (CUDNN_TENSOR_NHWC) from layer to layer."};
 
 Time fixed(const KernelUse& use, const KernelWork& /*work*/) {

@@ -12,7 +12,10 @@ const Advice advice{
     {Framework::jax, "Use jax.nn.dot_product_attention(..., implementation=\"cudnn\"), which needs FP16 or BF16."},
     {Framework::onnx_runtime,
      "Optimise the model with onnxruntime.transformers.optimizer, which fuses its attention."},
-    {Framework::tensorrt, "Build the engine in FP16 (BuilderFlag::kFP16), in which the builder fuses attention."},
+    {Framework::tensorrt, from_tensorrt_11,
+     "Convert the model to FP16 with ModelOpt's AutoCast, in which the builder fuses attention."},
+    {Framework::tensorrt,
+     "Build the engine in FP16 (before TensorRT 11, BuilderFlag::kFP16), in which the builder fuses attention."},
     "Use a fused attention kernel, such as cuDNN's or FlashAttention."};
 
 /// The fused kernel takes about as long as the two products did alone.

@@ -110,11 +110,11 @@ std::optional<Finding> killed(const Analysis& analysis) {
       format("The kernel killed a process because {} ran out{}.{}",
              of_group ? "the memory of its control group" : "the system's memory",
              samples.empty() ? "" : format(", at {}", bytes_text(samples.back().limit)),
-             advise({{on_a_jetson, " The GPU's allocations come out of the same memory."},
+             advise({{in_shared_memory, " The GPU's allocations come out of the same memory."},
                      " That is the host's memory, not the GPU's."},
                     audience)),
       (of_group ? "Raise the limit (docker --memory, Kubernetes limits.memory, Slurm --mem). Or use" : "Use") +
-          advise({{on_a_jetson,
+          advise({{in_shared_memory,
                    " a smaller or quantised model, and stop the desktop (`sudo systemctl isolate "
                    "multi-user.target`). Swap cannot hold the GPU's part."},
                   " fewer loader workers, and keep less of the data in memory."},

@@ -1,5 +1,6 @@
 #include "gpudiag/rules/check.hpp"
 #include "gpudiag/rules/pasted.hpp"
+#include "gpudiag/rules/torch_builds.hpp"
 #include "gpudiag/support/format.hpp"
 #include "gpudiag/support/text.hpp"
 
@@ -7,12 +8,11 @@ namespace gpudiag::checks::cpu_only_build {
 namespace {
 
 const Advice advice{
-    {Framework::pytorch, on_a_jetson,
-     "Install NVIDIA's torch wheel for this JetPack. The wheels on PyPI do not use a Jetson's GPU."},
     {Framework::pytorch,
      "Run `pip uninstall torch`, then install a CUDA build with the command from pytorch.org/get-started. Under "
      "Windows, the wheel on PyPI has no CUDA, and a Mac has none at all."},
-    {Framework::jax, "Install JAX's CUDA plugin: `pip install -U 'jax[cuda12]'`."},
+    {Framework::jax,
+     "Install JAX's CUDA plugin: `pip install -U 'jax[cuda12]'`, or 'jax[cuda13]' from driver 580 on."},
     {Framework::onnx_runtime,
      "Run `pip uninstall onnxruntime onnxruntime-gpu`, then install only onnxruntime-gpu: with both, the CPU build "
      "can "
@@ -26,7 +26,12 @@ std::optional<Finding> in_text(const Analysis& analysis) {
   if (error == nullptr || (vague && analysis.evidence.driver_failure)) return std::nullopt;
   auto audience = audience_of(analysis);
   audience.framework = error->framework;
-  auto finding = finding_of(*error, Severity::warning, advise(advice, audience));
+  const auto wheel = audience.jetson || audience.architecture != 0
+                         ? install_a_fitting_torch(audience, driver_cuda_version(analysis.evidence))
+                         : "";
+  auto fitting = advice;
+  if (!wheel.empty()) fitting.insert(fitting.begin(), {Framework::pytorch, capitalised(wheel) + "."});
+  auto finding = finding_of(*error, Severity::warning, advise(fitting, audience));
   const auto name = advise({{Framework::pytorch, "PyTorch"},
                             {Framework::jax, "JAX"},
                             {Framework::tensorflow, "TensorFlow"},

@@ -27,19 +27,33 @@ const Advice advice{
      "that the CUDA provider has."},
     "Do that step in a kernel, so that the data stays on the GPU."};
 
+/// Whether the second call stands on a later line than the first, in the function where their stacks part. None if
+/// they part in no one function.
+std::optional<bool> is_on_a_later_line(const Timeline& timeline, const Call& first, const Call& second) {
+  const auto outermost_first = [&](const Call& call) {
+    if (call.stack == none) return call.site != none ? std::vector{call.site} : std::vector<Index>();
+    return std::vector(timeline.stacks[call.stack].frames.rbegin(), timeline.stacks[call.stack].frames.rend());
+  };
+  const auto a = outermost_first(first), b = outermost_first(second);
+  const auto [from, to] = std::mismatch(a.begin(), a.end(), b.begin(), b.end());
+  if (from == a.end() || to == b.end()) return std::nullopt;
+  const auto &earlier = timeline.sites[*from], &later = timeline.sites[*to];
+  if (earlier.function != later.function || earlier.file != later.file || earlier.line == later.line)
+    return std::nullopt;
+  return earlier.line < later.line;
+}
+
 bool comes_back(const Scene& scene, Index out, Index back) {
   // An operator can change the type or the shape, but a result and the next input have little to do with each
   // other.
   constexpr std::uint64_t most_change = 4;
-  const auto sent = scene.operation(out)->bytes;
-  const auto returned = scene.operation(back)->bytes;
-  if (sent > most_change * returned || returned > most_change * sent) return false;
-  // A pipeline, too, downloads and then uploads, but that is its next step, which begins on an earlier line.
-  const auto* from = scene.call(out).site != none ? &scene.timeline.sites[scene.call(out).site] : nullptr;
-  const auto* to = scene.call(back).site != none ? &scene.timeline.sites[scene.call(back).site] : nullptr;
-  if (from != nullptr && to != nullptr && from->line != to->line && from->function == to->function &&
-      from->file == to->file)
-    return from->line < to->line && scene.call(out).stream == scene.call(back).stream;
+  const auto [least, most] = std::minmax({scene.operation(out)->bytes, scene.operation(back)->bytes});
+  if (most > most_change * least) return false;
+  // A pipeline, too, downloads and then uploads, but that is its next step, which begins on an earlier line. One
+  // that fetches its next input on a later line has only a like size.
+  const auto is_later = is_on_a_later_line(scene.timeline, scene.call(out), scene.call(back));
+  if (is_later == false) return false;
+  if (is_later && most % least == 0) return scene.call(out).stream == scene.call(back).stream;
   const auto& bounds = scene.loop.phase.bounds;
   const auto next = std::partition_point(
       bounds.begin(), bounds.end(), [&](const Phase::Bound& bound) { return bound.time <= scene.call(out).start; });
@@ -52,13 +66,14 @@ Actions select(const Scene& scene) {
   constexpr std::uint64_t least_bytes = 1024;
   std::map<Index, Actions> open;
   Actions trips;
-  Actions uploads;
+  Actions uploads, downloads;
   for (Index action = 0; action < rows(scene.program.actions) && scene.loop.phase.steady; ++action) {
     const auto work = scene.operation(action);
     auto& trip = open[scene.program.actions[action].chain];
-    if (work && work->work == Work::download && work->bytes >= least_bytes) trip.clear();
-    if (!trip.empty() || (work && work->work == Work::download && work->bytes >= least_bytes))
-      trip.push_back(action);
+    const bool begins_one = work && work->work == Work::download && work->bytes >= least_bytes;
+    if (begins_one) downloads.push_back(action);
+    if (begins_one) trip.clear();
+    if (!trip.empty() || begins_one) trip.push_back(action);
     if (!work || work->work == Work::download) continue;
     const auto waits = [&](Index one) { return scene.program.actions[one].wait != Wait::never; };
     if (work->work == Work::upload && !trip.empty() && std::any_of(trip.begin(), trip.end() - 1, waits) &&
@@ -70,7 +85,13 @@ Actions select(const Scene& scene) {
   }
   for (const Index sync : syncs_of_copies(scene, uploads)) trips.push_back(sync);
   std::sort(trips.begin(), trips.end());
-  return uploads.size() >= fewest_repeats ? trips : Actions{};
+  // Where only some results of a line meet an input of their size, that is chance.
+  const auto of_that_line =
+      static_cast<std::size_t>(std::count_if(downloads.begin(), downloads.end(), [&](Index one) {
+        return !trips.empty() && scene.call(one).stack != none &&
+               scene.call(one).stack == scene.call(trips[0]).stack;
+      }));
+  return uploads.size() >= fewest_repeats && 2 * uploads.size() > of_that_line ? trips : Actions{};
 }
 
 bool is_download(const Scene& scene, Index action) {

@@ -3,6 +3,7 @@
 
 #include "gpudiag/rules/check.hpp"
 #include "gpudiag/rules/pasted.hpp"
+#include "gpudiag/rules/torch_builds.hpp"
 #include "gpudiag/support/cuda_errors.hpp"
 #include "gpudiag/support/format.hpp"
 #include "gpudiag/support/text.hpp"
@@ -19,27 +20,10 @@ std::string least_driver(int cuda) {
   return found != drivers.end() ? format("driver {} or later", found->second) : "a newer driver";
 }
 
-/// The newest wheel that such a driver runs, from PyTorch's list of previous versions.
-std::string torch_wheel_for(int driver) {
-  const std::map<int, const char*> wheels{{9020, "cu92"},   {10010, "cu101"}, {10020, "cu102"},
-                                          {11000, "cu118"}, {12000, "cu126"}, {13000, "cu130"}};
-  const auto later = wheels.upper_bound(driver);
-  return later == wheels.begin() ? "" : std::prev(later)->second;
-}
-
 std::string other_build(int driver, Audience audience) {
-  const auto cuda = driver >= 11000 ? format("{}.x", driver / 1000) : cuda_version_text(driver);
-  const auto wheel = torch_wheel_for(driver);
+  const auto wheel = install_a_fitting_torch(audience, driver);
   const auto any = format("use a build for CUDA {}", cuda_version_text(driver));
-  return advise(
-      {{on_a_jetson, any},
-       {Framework::pytorch,
-        wheel.empty() ? any
-                      : format("install a PyTorch for CUDA {}: `pip install --force-reinstall torch --index-url "
-                               "https://download.pytorch.org/whl/{}`",
-                               cuda, wheel)},
-       any},
-      audience);
+  return advise({{Framework::pytorch, wheel.empty() ? any : wheel}, any}, audience);
 }
 
 std::optional<Finding> in_text(const Analysis& analysis) {
@@ -105,9 +89,10 @@ Outcome look(const Analysis& analysis) {
       Severity::error,
       format("{} was built for CUDA {}, which needs {}. This driver{} supports CUDA {}, so the runtime refuses "
              "it with error 35.",
-             name, cuda_version_text(framework->cuda_version), least_driver(framework->cuda_version),
+             name, cuda_version_text(framework->cuda_version),
+             audience.jetson ? "a newer JetPack" : least_driver(framework->cuda_version),
              release.empty() ? "" : ", " + release + ",", cuda_version_text(driver)),
-      format("Upgrade the driver (on a Jetson, JetPack), or {}.", other_build(driver, audience)));
+      format("Upgrade {}, or {}.", audience.jetson ? "JetPack" : "the driver", other_build(driver, audience)));
   finding.headline = format("{} needs a newer driver, so it cannot use the GPU.", name);
   return finding;
 }

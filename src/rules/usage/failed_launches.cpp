@@ -1,6 +1,7 @@
 // A launch that fails runs nothing, and a later sync still succeeds. Only its return code shows it.
-#include <algorithm>
+#include <map>
 
+#include "gpudiag/analysis/failed_calls.hpp"
 #include "gpudiag/rules/check.hpp"
 #include "gpudiag/rules/pasted.hpp"
 #include "gpudiag/support/cuda_errors.hpp"
@@ -27,6 +28,7 @@ std::optional<Finding> in_text(const Evidence& evidence) {
 Outcome look(const Analysis& analysis) {
   std::optional<Call> first;
   std::size_t failed = 0;
+  std::map<Index, Index> never_work;  // The program's own lines, each with a launch that failed.
   const auto& calls = analysis.timeline.calls;
   for (const Index index : analysis.timeline.failed_calls) {
     const auto& call = calls[index];
@@ -34,15 +36,21 @@ Outcome look(const Analysis& analysis) {
         call.result == cuda_error::unloading)
       continue;
     if (failed++ == 0) first = call;
+    if (call.site != none && !is_checked_by_its_caller(analysis.timeline, call))
+      never_work.emplace(call.site, index);
   }
   if (!first) return in_text(analysis.evidence);
-  const auto all = static_cast<std::size_t>(
-      std::count_if(calls.begin(), calls.end(), [](const Call& call) { return is_launch(call.kind); }));
+  std::size_t all = 0;
+  for (const auto& call : calls) {
+    all += is_launch(call.kind) ? 1 : 0;
+    if (is_launch(call.kind) && call.result == 0) never_work.erase(call.site);
+  }
+  if (!never_work.empty()) first = calls[never_work.begin()->second];
   // Autotuners try launches that may not fit, and handle the failure.
-  const bool mostly = failed * 2 >= all;
+  const bool is_lost = failed * 2 >= all || !never_work.empty();
   auto finding =
-      make_finding(mostly ? Severity::error : Severity::info,
-                   format("Of {}, {} failed and ran nothing, the first with {}.", counted(all, "launch"), failed,
+      make_finding(is_lost ? Severity::error : Severity::info,
+                   format("Of {}, {} failed and ran nothing, with {}.", counted(all, "launch"), failed,
                           cuda_error_text(first->result)),
                    "Check cudaGetLastError() after each launch, and fix what it names. A library that tries "
                    "out kernels expects some to fail.");
@@ -53,6 +61,6 @@ Outcome look(const Analysis& analysis) {
 
 }  // namespace
 
-Check declare() { return Check("failed-launches", Question::usage).needs({Input::trace}).looks(look); }
+Check declare() { return Check("failed-launches", Question::usage).needs({Input::statuses}).looks(look); }
 
 }  // namespace gpudiag::checks::failed_launches

@@ -113,7 +113,8 @@ Outcome look(const Analysis& analysis) {
 Check declare() {
   return Check("gpu-unused", Question::usage)
       .needs({Input::trace, Input::jobs, Input::monitor_log, Input::trtexec_log})
-      .also_answers({Question::warmup, Question::streams, Question::skew, Question::bisect})
+      .also_answers({Question::warmup, Question::streams, Question::skew, Question::bisect, Question::kernels,
+                     Question::memory})
       .is(Check::hides_faults)
       .looks(look);
 }

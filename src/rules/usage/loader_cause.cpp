@@ -15,8 +15,10 @@ namespace gpudiag {
 namespace {
 
 struct Workers {
-  std::size_t at_once = 0, in_all = 0;
-  double cores = 0;  ///< That the process may use; 0 is unknown.
+  std::size_t at_once = 0;
+  std::vector<Time> births;   ///< When each was first seen, in order.
+  std::vector<Span> loading;  ///< When one was seen making a batch.
+  double cores = 0;           ///< That the process may use; 0 is unknown.
   std::vector<Site> sites;
   std::string function;  ///< The innermost that they were most often seen in.
 };
@@ -29,9 +31,9 @@ Workers workers_of(const Scene& scene, std::int64_t parent) {
   for (const auto& sample : timeline.samples) {
     if (sample.parent != parent || !scene.loop.contains(sample.time)) continue;
     workers.at_once = std::max(workers.at_once, ++alive[sample.time]);
-    pids.insert(sample.pid);
+    if (pids.insert(sample.pid).second) workers.births.push_back(sample.time);
   }
-  workers.in_all = pids.size();
+  std::sort(workers.births.begin(), workers.births.end());
   for (const auto& crowd : scene.analysis.evidence.observations.crowds)
     workers.cores = crowd.pid == parent ? crowd.cores : workers.cores;
   SiteTally sites;
@@ -40,6 +42,7 @@ Workers workers_of(const Scene& scene, std::int64_t parent) {
     if (pids.count(sample.pid) == 0 || !scene.loop.contains(sample.time) ||
         !has_frame(timeline, sample.stack, "_utils/fetch.py"))
       continue;
+    workers.loading.push_back({sample.time - sample.period, sample.time});
     sites.add(timeline.stacks[sample.stack].site, sample.period, sample.stack);
     const auto& innermost = timeline.sites[timeline.stacks[sample.stack].frames[0]];
     const auto label = format("{} ({})", innermost.function, base_name(innermost.file));
@@ -47,6 +50,24 @@ Workers workers_of(const Scene& scene, std::int64_t parent) {
   }
   workers.sites = sites.main_sites(timeline);
   return workers;
+}
+
+/// The waits for the first batch of workers that have just started, until they are seen to load. Persistent ones
+/// would have to make that batch too.
+Time wait_for_new_workers(const Analysis& analysis, const Workers& workers) {
+  const auto& work = analysis.timeline.operations;
+  const auto is_such = [&](const IdleSample& sample) {
+    if (sample.activity.kind != Activity::Kind::awaiting_data) return false;
+    const auto next = std::partition_point(
+        work.begin(), work.end(), [&](const Operation& operation) { return operation.start < sample.time; });
+    const Span idle{next != work.begin() ? std::prev(next)->start : Time::min(),
+                    next != work.end() ? next->start : Time::max()};
+    const auto birth = std::lower_bound(workers.births.begin(), workers.births.end(), idle.start);
+    return birth != workers.births.end() && *birth <= idle.end &&
+           std::none_of(workers.loading.begin(), workers.loading.end(),
+                        [&](Span span) { return span.end >= *birth && span.start <= sample.time; });
+  };
+  return workers.births.size() > workers.at_once ? sampled_time(analysis, is_such).time : 0ns;
 }
 
 /// The setting, as the user of this harness writes it.
@@ -67,8 +88,8 @@ std::optional<LoaderCause> loader_cause(const Scene& scene, Time idle) {
   const auto loading = time_in(Kind::loading_data);
   const auto awaiting = time_in(Kind::awaiting_data);
   const auto starting = time_in(Kind::starting_workers);
-  if (2 * (loading.time + awaiting.time + starting.time) < std::min(idle, scene.loop.parts.sum(host_parts)))
-    return std::nullopt;
+  const Time in_all = loading.time + awaiting.time + starting.time;
+  if (in_all == 0ns || 2 * in_all < std::min(idle, scene.loop.parts.sum(host_parts))) return std::nullopt;
 
   const auto pid = scene.timeline.processes[scene.timeline.process_of(scene.call(0))].pid;
   const auto workers = workers_of(scene, pid);
@@ -103,10 +124,11 @@ std::optional<LoaderCause> loader_cause(const Scene& scene, Time idle) {
                pageable ? advise({{Harness::trainer, ""}, " and pin_memory=True"}, audience) : ""),
         loading.sites, enough};
   }
-  if (workers.in_all > 2 * workers.at_once || 2 * starting.time > awaiting.time) {
+  if (const Time restarting = starting.time + wait_for_new_workers(analysis, workers);
+      2 * restarting > starting.time + awaiting.time) {
     return LoaderCause{"restarts",
                        format("The DataLoader starts its workers again in each epoch. The GPU waited {} for them.",
-                              duration_text(starting.time + awaiting.time)),
+                              duration_text(restarting)),
                        setting(audience, "persistent_workers=True") +
                            ". The workers then do not see changes that the main process makes to the dataset.",
                        starting.sites};

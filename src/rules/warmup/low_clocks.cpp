@@ -1,5 +1,6 @@
 // A Jetson's governor raises the clocks only under a sustained load, so short bursts of work run slowly.
 #include "gpudiag/analysis/thresholds.hpp"
+#include "gpudiag/model/gpu_table.hpp"
 #include "gpudiag/rules/check.hpp"
 #include "gpudiag/support/format.hpp"
 #include "gpudiag/support/statistics.hpp"
@@ -14,7 +15,17 @@ constexpr const char* jetson_fix =
     "`sudo jetson_clocks`. The mode stays across boots, and changing it may ask for a reboot. The lock lasts until "
     "the next boot. Both use more power.";
 
-std::optional<Finding> under_load(const std::vector<MonitorSample>& samples) {
+std::string fix_for_a_low_clock(const Audience& audience) {
+  if (audience.architecture == dgx_spark)
+    return "A DGX Spark can stay in a low power state that no setting ends. Shut it down, and take its power "
+           "supply off the mains for a minute.";
+  return advise({{on_a_jetson, jetson_fix},
+                 "Undo any locked clocks (`sudo nvidia-smi -rgc`), and check `nvidia-smi -q -d PERFORMANCE` for a "
+                 "reason."},
+                audience);
+}
+
+std::optional<Finding> under_load(const std::vector<MonitorSample>& samples, const Audience& audience) {
   // Every Jetson's lowest GPU clock is under this, and every power mode's cap above it.
   constexpr double jetson_floor_mhz = 320;
   constexpr double low = 0.6;
@@ -22,26 +33,21 @@ std::optional<Finding> under_load(const std::vector<MonitorSample>& samples) {
   for (const auto& sample : samples) highest = std::max(highest, sample.clock_mhz.value_or(0));
   std::size_t loaded = 0;
   std::vector<double> slow;
-  bool jetson = false;
   for (const auto& sample : samples) {
     // Where nvidia-smi names a reason, the finding is `throttled`. A desktop's own drawing normally runs at a low
     // clock.
     if (!sample.clock_mhz || sample.load < (sample.jetson ? working_load : saturated) || !sample.slowdowns.empty())
       continue;
     ++loaded;
-    jetson |= sample.jetson;
     if (*sample.clock_mhz < low * sample.top_clock_mhz.value_or(highest) ||
         (sample.jetson && *sample.clock_mhz <= jetson_floor_mhz))
       slow.push_back(*sample.clock_mhz);
   }
   if (slow.empty() || slow.size() * 2 < loaded) return std::nullopt;
-  auto finding =
-      make_finding(Severity::warning,
-                   format("The GPU's clock was only about {:.0f} MHz in {} of {} with work on the GPU.",
-                          median(slow), slow.size(), counted(loaded, "sample")),
-                   jetson ? jetson_fix
-                          : "Undo any locked clocks (`sudo nvidia-smi -rgc`), and check `nvidia-smi -q -d "
-                            "PERFORMANCE` for a reason.");
+  auto finding = make_finding(Severity::warning,
+                              format("The GPU's clock was only about {:.0f} MHz in {} of {} with work on the GPU.",
+                                     median(slow), slow.size(), counted(loaded, "sample")),
+                              fix_for_a_low_clock(audience));
   finding.headline = "The GPU works at a low clock.";
   finding.evidence = {{"clock_mhz", median(slow)}, {"slow_samples", slow.size()}, {"loaded_samples", loaded}};
   return finding;
@@ -109,7 +115,7 @@ std::optional<Finding> on_board(const Machine& machine) {
 Outcome look(const Analysis& analysis) {
   const auto& evidence = analysis.evidence;
   if (evidence.machine && evidence.machine->gpu_clock) return on_board(*evidence.machine);
-  if (auto finding = under_load(evidence.logs.samples)) return finding;
+  if (auto finding = under_load(evidence.logs.samples, audience_of(analysis))) return finding;
   if (auto finding = stuck_in_idle_state(evidence.logs.samples)) return finding;
   std::vector<std::string> unlocked;
   for (const auto& clock : evidence.logs.clocks) {
