@@ -1,6 +1,7 @@
 #include "gpudiag/analysis/jobs.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <set>
 
@@ -121,16 +122,17 @@ TreeUse use_of(const Evidence& evidence, std::int64_t main, Span span) {
   TreeUse use;
   if (moments.size() < 2) return use;
   const Time length = moments.rbegin()->first - moments.begin()->first;
+  Time busy_lives{};  // Each epoch may have its own workers.
   for (const auto& [pid, sampled] : processes) {
     const auto& first = sampled.first;
     const auto& last = sampled.last;
     use.cores += fraction(last.cpu - first.cpu, length);
     use.most_wanted = std::max(use.most_wanted, fraction(sampled.wanted_a_core(), length));
-    const bool busy = 2 * sampled.wanted_a_core() > sampled.length() && 2 * sampled.length() > length;
-    use.busy_workers += pid != main && busy ? 1 : 0;
+    if (pid != main && 2 * sampled.wanted_a_core() > sampled.length()) busy_lives += sampled.length();
     use.bytes_per_s +=
         static_cast<double>(last.bytes_read - std::min(last.bytes_read, first.bytes_read)) / seconds(length);
   }
+  use.busy_workers = static_cast<std::size_t>(std::lround(fraction(busy_lives, length)));
   use.stalled = ratio(static_cast<std::size_t>(std::count_if(moments.begin(), moments.end(),
                                                              [](const auto& one) { return one.second; })),
                       moments.size());

@@ -90,6 +90,19 @@ std::vector<Request> requests_since(const Analysis& analysis, Time first) {
   return requests;
 }
 
+/// A first step can be queued behind work that is not the loop's.
+Span after_earlier_work(const Analysis& analysis, Span step) {
+  constexpr std::ptrdiff_t most_queued = 10'000;
+  const auto& work = analysis.timeline.operations;
+  const auto end =
+      std::partition_point(work.begin(), work.end(), [&](const Operation& one) { return one.start < step.end; });
+  Time free = step.start;
+  std::for_each(end - std::min(most_queued, end - work.begin()), end, [&](const Operation& one) {
+    if (one.call != none && analysis.timeline.calls[one.call].start < step.start) free = std::max(free, one.end);
+  });
+  return {std::min(free, step.end), step.end};
+}
+
 /// Of a step outside the ledger's loop, where no wait is known to be for a clock.
 Request step_beside(const Analysis& analysis, Span span, const std::vector<Request>& earlier) {
   const auto& loop = *analysis.main_loop();
@@ -138,7 +151,10 @@ std::vector<Request> every_step_of(const Analysis& analysis) {
   for (const auto& run : runs) {
     if (!all.empty() && start_of(run) - all.back().end > analysis.main_loop()->median_step)
       all.push_back(step_beside(analysis, {all.back().end, start_of(run)}, all));
-    for (const auto span : run.steps_before) all.push_back(step_beside(analysis, span, all));
+    for (const auto& span : run.steps_before) {
+      const bool is_first = &span == run.steps_before.data();
+      all.push_back(step_beside(analysis, is_first ? after_earlier_work(analysis, span) : span, all));
+    }
     const auto end = next + static_cast<std::ptrdiff_t>(run.steps());
     all.insert(all.end(), std::exchange(next, end) + (run.steps_before.empty() ? 0 : 1), end);
     for (const auto span : run.steps_after) all.push_back(step_beside(analysis, span, all));

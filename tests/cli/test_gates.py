@@ -53,6 +53,37 @@ class Gates(Case):
         self.refuses("a size such as", "analyze", SLOW, "--require", "peak_memory_bytes<8ms")
         self.refuses("without a unit", "analyze", SLOW, "--require", "kernels<8ms")
 
+    def test_a_share_is_not_taken_for_a_percentage(self):
+        self.refuses("from 0 to 1. Write 80% or 0.8", "analyze", SLOW, "--require", "gpu_busy<80")
+        self.reason("analyze", SLOW, "--require", "gpu_busy<80%", status=1)
+        self.reason("analyze", SLOW, "--require", "gpu_busy>=0", status=0)
+
+    def test_a_window_without_work_passes_nothing(self):
+        self.assertIn("no GPU work", self.reason("analyze", FIXED, "--to", "0.01", "--fail-on", "warning", status=1))
+        self.assertIn("no GPU work", self.reason("run", "--delay=60", "--fail-on=warning", "--", "true", status=1))
+        self.assertIn("no GPU work", self.reason("run", "--fail-on", "host-sync", "--", "true", status=1))
+
+    def test_one_kernel_one_range_and_the_overlap_of_copies(self):
+        def run(length):
+            trace = Trace()
+            for _ in range(20):
+                trace.launch(0, 9000, "void net::big<float>(int)")
+                trace.add("user_annotation", "head", trace.now, 6)
+                trace.launch(0, length, "void net::small<float>(int)")
+                trace.sync()
+            return self.write(f"{length}.json", json.dumps(self.analyze(trace.text())))
+
+        for subject in ("kernel[small]", "kernel[net::sma]", "range[head]"):
+            self.reason("analyze", run(100), "--require", f"{subject}<110us", status=0)
+            self.reason("analyze", run(120), "--require", f"{subject}<110us", status=1)
+            self.reason("diff", run(100), run(120), "--max-slowdown=5%", "--of", subject, status=1)
+        self.reason("diff", run(100), run(120), "--max-slowdown=5%", status=0)
+        self.assertIn("not measured", self.reason("analyze", run(100), "--require", "kernel[gone]<1s", status=1))
+        self.reason("diff", run(100), run(100), "--max-slowdown=5%", "--of=range[gone]", status=1)
+        for variant, status in (("slow", 1), ("fixed", 0)):
+            copies = RECORDINGS / f"pageable_copy.{variant}.gpudiag"
+            self.reason("analyze", copies, "--require", "copy_overlap>50%", status=status)
+
 
 class Diff(Case):
     def diff(self, before, after, status):
@@ -73,6 +104,39 @@ class Diff(Case):
         self.assertRegex(report["verdict"], "Kernel time .* 1.40x slower.*memory went from 2 GiB to 12 GiB")
         self.assertAlmostEqual(report["metrics"]["memory_increase"], 5)
         self.diff(suite(1, 2), suite(1, 2), status=0)
+
+    def test_a_peak_with_the_context_is_not_compared_with_one_without(self):
+        report = self.report("analyze", RECORDINGS / "usage.gpu-bound.gpudiag")
+        self.assertEqual(report["metrics"]["peak_memory_is_nvml"], 0)
+        self.assertEqual(self.diff(json.dumps(report), json.dumps(report), 0)["metrics"]["memory_increase"], 0)
+        for changed in ({"peak_memory_is_nvml": 1}, {"peak_memory_bytes": 538 << 20}):
+            metrics = {key: value for key, value in report["metrics"].items() if key != "peak_memory_is_nvml"}
+            other = json.dumps(dict(report, metrics={**metrics, **changed}))
+            self.assertNotIn("memory_increase", self.diff(other, json.dumps(report), 0)["metrics"])
+
+    def test_unlike_steps_in_reports_that_do_not_describe_them(self):
+        def released(count, name, length):
+            trace = Trace()
+            for _ in range(count):
+                trace.launch(0, length, name)
+                trace.sync()
+            report = self.analyze(trace.text())
+            for phase in report["ledger"]:
+                phase.pop("step_kernels", None)
+            return json.dumps(report)
+
+        self.assertIn("whole loop", self.diff(released(47, "tuned", 400), released(400, "plain", 250), 1)["verdict"])
+        self.diff(released(47, "same", 400), released(400, "same", 100), status=1)
+        self.diff(released(47, "same", 400), released(400, "same", 400), status=0)
+
+    def test_several_runs_a_side(self):
+        def runs(*lengths):
+            return [self.write(f"{n}.json", steps(lambda trace: trace.launch(0, n))) for n in lengths]
+
+        gate = ("diff", "--max-slowdown=5%", "--before", *runs(1000, 1090, 1040), "--after")
+        self.assertIn("scatter", self.report(*gate, *runs(1100, 1030, 1150))["verdict"])
+        self.report(*gate, *runs(1300, 1230, 1350), status=1)
+        self.refuses("both --before and --after", *gate[:-1])
 
     def test_like_loops_are_compared_and_the_part_that_moved_is_named(self):
         def run(*loops):

@@ -106,7 +106,7 @@ class OwnFaults(Case):
         self.assertEqual(first_finding(f"{PROGRAM} 3 tracer-crash"), "tracer-breaks-command")
         self.assertEqual(first_finding(f"{PROGRAM} 3 shy"), "command-failed")
         self.assertEqual(first_finding(f"{PROGRAM} 3 shy", "--runs", "2"), "command-failed")
-        cold = f'cache=${{CUDA_CACHE_PATH:-own}}; {PROGRAM} 3 exit; ! mkdir "$cache"'
+        cold = f'cache=${{CUDA_CACHE_PATH:-own.cache}}; {PROGRAM} 3 exit; ! mkdir "$cache"'
         self.assertEqual(ids(self.report("warmup", "--", "sh", "-c", cold, status=4))[0], "fails-when-cold")
 
     @native_only

@@ -91,6 +91,25 @@ class Causes(WithDoubles):
             self.assertEqual(finding["evidence"]["loader"], kind)
             self.assertIn(setting, finding["fix"])
 
+    def test_workers_start_again_only_if_that_is_what_the_gpu_waits_for(self):
+        self.write("site-packages/torch/utils/data/_utils/fetch.py", "def fetch(load):\n    return load()\n")
+        slow_start = LOADER.replace("    return multi", "    time.sleep(START)\n    return multi")
+        set_up = "from torch.utils.data import dataloader as d\ndef load():\n    sum(range({}))\npool = None"
+        work = "pool = pool if n % 12 else (pool and pool.terminate()) or d._get_iterator(load)\n"
+        for kind, start, load in (("restarts", 0.4, 10), ("too-few-workers", 0, 1500000)):
+            self.write("site-packages/torch/utils/data/dataloader.py", f"import time\nSTART = {start}\n{slow_start}")
+            report = self.run_loop(set_up.format(load), work + "    d._try_get_data(pool, load)", 60)
+            kinds = [finding["evidence"].get("loader") for finding in report["findings"]]
+            self.assertEqual([found for found in kinds if found], [kind])
+
+    def test_the_trainers_advice_needs_its_loop_and_not_only_its_import(self):
+        self.write("site-packages/torch/utils/data/_utils/fetch.py", "def fetch(load):\n    return load()\n")
+        self.write("site-packages/transformers/trainer.py", BURN + "burn(0.4)\ndef train(work):\n    work()\n")
+        set_up = "from transformers import trainer\nfrom torch.utils.data._utils.fetch import fetch"
+        for work in ("fetch(lambda: burn(0.03))", "trainer.train(lambda: fetch(lambda: burn(0.03)))"):
+            fix = self.run_loop(set_up, work)["findings"][0]["fix"]
+            self.assertIn("TrainingArguments" if "train" in work else "Give the DataLoader", fix)
+
     def test_the_hosts_functions_and_the_imports_are_listed(self):
         self.write("site-packages/heavy/__init__.py", BURN + "burn(0.6)")
         self.assertEqual(self.run_loop("", "burn(0.02)")["host_functions"][0]["function"], "burn")

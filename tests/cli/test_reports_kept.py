@@ -53,7 +53,7 @@ class Signals(Case):
     def test_ctrl_c_excuses_only_the_end_that_it_causes(self):
         answers = {"-": 0, "'exit 0'": 0, "'exit 130'": 0, "'exit 1'": 0, "'exit 7'": 4, "'kill -SEGV $$'": 4}
         for answer, wanted in answers.items():
-            script = f"trap {answer} INT; touch ready; while :; do sleep 0.01; done"
+            script = f"{PROGRAM} 3 exit; trap {answer} INT; touch ready; while :; do sleep 0.01; done"
             run = self.start("run", script, "--fail-on", "error", "--save", "saved")
             os.killpg(run.pid, signal.SIGINT)
             status, report = self.finish(run)

@@ -183,6 +183,10 @@ class AnyCommand(Case):
         self.assertIn("export HF_TOKEN=***", shown[0])
         self.assertNotIn("hunter2", "".join(shown))
 
+    def test_a_change_that_failed_passes_no_gate(self):
+        report = self.attempt('test -z "$BREAKS"', "--with", "BREAKS=1", "--require", "speedup<1.1", status=1)
+        self.assertEqual(report["gates"][0]["reason"], "speedup was not measured")
+
     def test_each_variable_reaches_the_command(self):
         listed = [line.split()[:2] for line in self.gpudiag("try", "--list")[0].splitlines()]
         names = [name for name, users in listed if users == "any"]

@@ -157,7 +157,7 @@ class Hook(Case):
         for change in ("graph", "compile"):
             row = self.attempt(change, unseeded, "--runs", "7")
             self.assertEqual((row["outcome"], row["reason"]), ("unconfirmed", "unconfirmed: unchanged runs differ too"))
-            self.assertEqual(("lines" in self.last, self.last["metrics"]["speedup"]), (False, 1))
+            self.assertEqual(("lines" in self.last, "speedup" in self.last["metrics"]), (False, False))
 
     def test_a_function_stands_in_for_a_model(self):
         code = (

@@ -217,6 +217,7 @@ class GpuCode(Case):
         runs = {os.path.basename(row["file"]): row["runs"] for row in report["gpu_code"]}
         self.assertEqual(runs, {"native.so": "yes", "jit.so.1": "after JIT", "desktop.so": "no", "stub.so": "unknown"})
         self.assertEqual(sorted(warnings(report)), ["no-kernel-image", "ptx-jit"])
+        self.assertEqual([found["fix"] for found in report["findings"] if "sm_87" not in found["fix"]], [])
         self.assertEqual(ids(self.report("warmup", "--arch", "8.9", "site")), [])
 
     def test_code_from_cuda_13_needs_a_driver_for_it(self):

@@ -120,6 +120,7 @@ class Stock(Suite):
         )
         if status != (job.status if variant == "plain" else 0) or (status == 0 and not report["capture"]["complete"]):
             wrong.append(f"{variant} exited {status}, complete: {report['capture']['complete']}")
+        wrong += [f"{variant}: {f['summary']}" for f in report["findings"] if f["id"] == "failed-calls"]
         return report
 
     def judge_ledger(self, job, report, wrong):

@@ -95,6 +95,57 @@ TEST(UnfusedAttention, TakesItsPointwiseKernelsFromTheOtherFinding) {
   EXPECT_NEAR(saving_ms(report, "unfused-attention"), 80, 4);
 }
 
+TEST(UnfusedAttention, IgnoresARoutersSoftmaxAndALoss) {
+  constexpr const char* top_k = "void at::native::sbtopk::gatherTopK<float>()";
+  constexpr const char* gather = "void at::native::vectorized_gather_kernel<16, long>()";
+  constexpr const char* log = "void softmax_warp_forward<float, float, float, 10, true, false>()";
+  for (const auto& between : std::vector<std::vector<const char*>>{{top_k, softmax},
+                                                                   {softmax, top_k},
+                                                                   {softmax, gather},
+                                                                   {"softmax_cross_entropy"},
+                                                                   {log},
+                                                                   {gather, softmax}}) {
+    auto names = between;
+    names.insert(names.begin(), half_gemm);
+    names.push_back(half_gemm);
+    // A table of positions is looked up before the softmax.
+    EXPECT_EQ(find(loop_of(names), "unfused-attention") != nullptr, between[0] == gather) << between[0];
+  }
+  EXPECT_EQ(find(loop_of({half_gemm, add, half_gemm, softmax}), "unfused-attention"), nullptr);
+}
+
+TEST(Fp32Math, IsOnlyForALibrarysKernels) {
+  EXPECT_NE(find(loop_of({"ampere_sgemm_128x64_nn"}), "fp32-math"), nullptr);
+  for (const char* own : {"sgemm_naive(int, float*)", "void my::sgemm_tiled<32>()", "conv_winograd_f32", "bmm_f32",
+                          "void cutlass::Kernel<cutlass::gemm::kernel::Gemm<MmaSimt<float>>>()"}) {
+    const auto report = loop_of({own});
+    EXPECT_EQ(find(report, "fp32-math"), nullptr) << own;
+    EXPECT_THAT(report.verdict,
+                testing::AllOf(HasSubstr("The program's own"), testing::Not(HasSubstr("No fault"))));
+  }
+}
+
+TEST(KernelClass, ACollectiveIsALibrarysOwn) {
+  for (const char* name : {"ncclKernel_AllReduce_RING_LL", "void vllm::cross_device_reduce_1stage<half>()",
+                           "void (anonymous namespace)::one_shot_all_reduce_kernel<float>()",
+                           "_Z21ncclDevKernel_Generic", "void tensorrt_llm::kernels::allReduceKernel<half>()"})
+    EXPECT_TRUE(is_collective(name)) << name;
+  for (const char* name : {"triton_poi_fused_all_reduce_0", "block_all_reduce_sum_f32", "scale(ncclComm*)"})
+    EXPECT_FALSE(is_collective(name)) << name;
+}
+
+TEST(KernelName, FitsItsColumn) {
+  EXPECT_EQ(short_kernel_name("void cub::CUB_200700_900_NS::detail::for_each::static_kernel<int>(long)"),
+            "cub::detail::for_each::static_kernel");
+  EXPECT_EQ(
+      short_kernel_name("void thrust::THRUST_200700_900_NS::cuda_cub::core::_kernel_agent<thrust::THRUST_200700_"
+                        "900_NS::cuda_cub::__merge_sort::BlockSortAgent<int*>, bool>(bool)"),
+      "thrust::BlockSort");
+  EXPECT_EQ(
+      short_kernel_name("void cub::_V_300001_SM_900::detail::radix_sort::DeviceRadixSortOnesweepKernel<int>()"),
+      "cub::radix_sort::DeviceRadixSortOnesweepKernel");
+}
+
 TEST(UnfusedAttention, IgnoresAClassifiersSoftmax) {
   EXPECT_THAT(warnings(loop_of({half_gemm, softmax, add, softmax, half_gemm})), IsEmpty());
 }
@@ -123,8 +174,7 @@ TEST(UnfusedOptimizer, KeepsTheAlgorithmAndKnowsWhatLightningRefuses) {
     return find(run.sync().report(), "unfused-optimizer")->fix;
   };
   EXPECT_THAT(fix_under("transformers/trainer.py", lerp, root), testing::HasSubstr("adamw_torch_fused"));
-  EXPECT_THAT(fix_under("transformers/trainer.py", add_lists, add_lists),
-              testing::Not(testing::HasSubstr("adamw")));
+  EXPECT_THAT(fix_under("transformers/trainer.py", add_lists, root), testing::Not(testing::HasSubstr("adamw")));
   EXPECT_THAT(fix_under("lightning/pytorch/trainer/trainer.py", lerp, root),
               testing::HasSubstr("gradient_clip_val"));
 }

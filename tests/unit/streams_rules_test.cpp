@@ -266,6 +266,24 @@ Report downloading_then_uploading(int upload_line, std::uint64_t uploaded) {
   return run.sync().report();
 }
 
+TEST(CpuRoundTrip, ReadsTheOrderOfLinesInsideALibrary) {
+  for (const int upload_line : {4, 6}) {
+    TimelineBuilder run;
+    auto& timeline = run.evidence().timeline;
+    run.repeat(20, [&] {
+      run.kernel(1, 1ms, "first").on_line(20).copy(1, Work::download, 8 * mebibyte, true).work(3ms);
+      run.on_line(20).copy(1, Work::upload, 8 * mebibyte, true).kernel(1, 1ms, "second");
+    });
+    for (const int line : {5, upload_line}) {
+      timeline.sites.push_back({"encode", "site-packages/model.py", line});
+      timeline.stacks.push_back({{rows(timeline.sites) - 1, 0}, 0});
+    }
+    for (Index i = 0; i < rows(timeline.calls); ++i)
+      timeline.calls.change(i, [&](Call& call) { call.stack = is_copy(call.kind) ? i % 4 - 1 : none; });
+    EXPECT_EQ(find(run.sync().report(), "cpu-round-trip") != nullptr, upload_line == 6);
+  }
+}
+
 TEST(CpuRoundTrip, IgnoresTheNextStepsInput) {
   const auto report = downloading_then_uploading(6, 8 * mebibyte);
   EXPECT_EQ(report.findings.at(0).id, "cpu-round-trip");

@@ -82,6 +82,20 @@ TEST(Deadline, DoesNotChargeTheFirstStepForWorkThatWasQueuedBeforeIt) {
   EXPECT_THAT(slow_groups(analysis, steps_of(analysis)), IsEmpty());
 }
 
+TEST(Deadline, IsForTheFirstAndTheLastStepsToo) {
+  for (const bool paced : {false, true}) {
+    for (const int late : {0, 1, 2, 79, 80}) {
+      TimelineBuilder run;
+      run.evidence().deadline = 10ms;
+      for (int step = 0; step < 80; ++step) {
+        const Time length = step == late ? 400ms : 2ms + step * 37 % 40 * 50us;
+        run.kernel(1, length).sync().work(paced && step != late ? 33ms - length : 0ms);
+      }
+      EXPECT_EQ(metric(run.report(), "deadline_misses"), late < 80 ? 1 : 0) << paced << " " << late;
+    }
+  }
+}
+
 TEST(Requests, ThatOverlapAreEachAStep) {
   TimelineBuilder run(StreamKind::non_blocking);
   run.repeat(20, [&] {

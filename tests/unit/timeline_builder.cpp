@@ -14,7 +14,7 @@ constexpr Time call_cost = 5us;
 TimelineBuilder::TimelineBuilder(StreamKind kind)
     : kind_(kind), process_(assembler_.add_process(1)), device_(assembler_.device("gpu", 0)) {
   evidence_.timeline.devices[device_] = {0, "Test GPU", "", 9, 0, 100, 64, 32, 65536, 65536, 0};
-  evidence_.capture.has_trace = true;
+  evidence_.capture.has_trace = evidence_.capture.has_statuses = true;
 }
 
 TimelineBuilder& TimelineBuilder::thread(int id, int context) {

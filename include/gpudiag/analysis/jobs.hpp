@@ -16,7 +16,7 @@ struct TreeUse {
   double cores = 0;
   // A process wants a core while it runs, and also while it waits for one on an overloaded machine.
   double most_wanted = 0;        ///< The largest share of the time in which one process wanted a core.
-  std::size_t busy_workers = 0;  ///< Other processes than `main` that wanted one most of the time.
+  std::size_t busy_workers = 0;  ///< Other processes than `main` that wanted one for most of their life, at a time.
   double bytes_per_s = 0;
   double stalled = 0;    ///< The share of samples in which one waited for a disk.
   double throttled = 0;  ///< The share of the CPU quota's periods in which it ran out.

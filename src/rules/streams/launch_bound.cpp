@@ -63,10 +63,11 @@ Finding describe(const Scene& scene, const Actions& actions) {
     lengths.push_back(scene.operation(action)->length());
   }
   const Time each = host / static_cast<std::int64_t>(launches.size());
+  const Time usual = median(lengths);  // Old traces count whole microseconds.
   auto finding = make_finding(
       Severity::info,
       format("The host took {} for each of {}, and half of them ran for {} or less.", duration_text(each),
-             counted(scene.whole(launches.size()), "kernel"), duration_text(median(lengths))),
+             counted(scene.whole(launches.size()), "kernel"), duration_text(usual > 0ns ? usual : 1us)),
       advise(advice, audience_of(scene, actions[0])));
   // One wait at the end of a step and a few for its inputs are usual. More, and the host decides on what it reads.
   constexpr double most_waits_in_a_step = 4;

@@ -10,7 +10,7 @@ int main(int argc, char** argv) {
   for (int step = 0; step < 100; ++step) {
     check(cudaMemcpyAsync(lane.device, lane.pinned, buffer_bytes, cudaMemcpyHostToDevice, lane.stream));
     for (int i = 0; i < (launches ? percent : 1); ++i)
-      spin<<<1, 128, 0, lane.stream>>>(lane.device, launches ? 100 : millisecond / 200 * percent);
+      spin<<<1, 128, 0, lane.stream>>>(lane.device, launches ? 100 : millisecond / 100 * percent);
     wait_for(lanes);
   }
   return 0;
