@@ -26,13 +26,13 @@ bool saw_no_gpu_work(const Report& report) {
                                                          : number_in(report.metrics, "kernels") == 0.0;
 }
 
-std::string why_unsound(const Report& report) {
+std::string why_unsound(const Report& report, bool of_steps) {
   if (const auto* failure = failure_of(report)) return format("the run did not do all its work ({})", failure->id);
   if (!report.complete) return "the capture is incomplete";
   // A warning then says that the whole command used no GPU, which is a measurement too.
   const bool warns = std::any_of(report.findings.begin(), report.findings.end(),
                                  [](const Finding& finding) { return finding.severity != Severity::info; });
-  return saw_no_gpu_work(report) && !warns ? "no GPU work was recorded" : "";
+  return saw_no_gpu_work(report) && !warns && !of_steps ? "no GPU work was recorded" : "";
 }
 
 }  // namespace gpudiag

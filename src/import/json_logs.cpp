@@ -13,7 +13,9 @@ namespace {
 using JsonValue = rapidjson::Value;
 
 bool parse_into(rapidjson::Document& document, std::string_view json) {
-  return !document.Parse<rapidjson::kParseIterativeFlag>(json.data(), json.size()).HasParseError();
+  // Python writes NaN into a notebook's plots.
+  constexpr auto flags = rapidjson::kParseIterativeFlag | rapidjson::kParseNanAndInfFlag;
+  return !document.Parse<flags>(json.data(), json.size()).HasParseError();
 }
 
 /// Null if there is none.

@@ -128,12 +128,17 @@ void Gates::mark_ignored(Report& report) const {
 
 std::vector<GateResult> Gates::check(const Report& report) const {
   std::vector<GateResult> results;
+  const auto add = [&](GateResult result, const std::string& unsound) {
+    results.push_back(result.passed && !unsound.empty() ? GateResult{result.gate, false, unsound}
+                                                        : std::move(result));
+  };
   for (const auto& required : requirements_) {
-    const auto subject = Subject::named_in(required.metric);
-    const auto value = subject ? subject->mean_time_in(report) : number_in(report.metrics, required.metric);
-    results.push_back(
-        {"--require " + required.text, value && holds(*value, required.comparison, required.bound),
-         value ? format("{} is {:.6g}", required.metric, *value) : required.metric + " was not measured"});
+    const auto& metric = required.metric;
+    const auto subject = Subject::named_in(metric);
+    const auto value = subject ? subject->mean_time_in(report) : number_in(report.metrics, metric);
+    add({"--require " + required.text, value && holds(*value, required.comparison, required.bound),
+         value ? format("{} is {:.6g}", metric, *value) : metric + " was not measured"},
+        why_unsound(report, starts_with(metric, "step") || starts_with(metric, "deadline_")));
   }
   for (const auto& what : refused_) {
     std::vector<std::string> found;
@@ -143,11 +148,7 @@ std::vector<GateResult> Gates::check(const Report& report) const {
     const auto reason = !found.empty()                ? "found " + join(found, ", ")
                         : find_check(what) != nullptr ? why_unseen(report, what)
                                                       : "";
-    results.push_back({"--fail-on " + what, reason.empty(), reason.empty() ? "none found" : reason});
-  }
-  const auto unsound = why_unsound(report);
-  for (auto& result : results) {
-    if (!unsound.empty() && std::exchange(result.passed, false)) result.reason = unsound;
+    add({"--fail-on " + what, reason.empty(), reason.empty() ? "none found" : reason}, why_unsound(report));
   }
   return results;
 }

@@ -64,8 +64,16 @@ class Flight(WithDoubles):
         self.assertEqual(self.report("analyze", "kept")["metrics"]["steps"], report["metrics"]["steps"])
         self.assertEqual(self.report("warmup", "kept")["ledger"][0]["name"], "start-up")
 
+    def test_a_deadline_under_keep_is_for_the_first_and_last_steps_too(self):
+        for late, misses in ((1, 1), (299, 1), (300, 0)):
+            code = f"for n in range(300):\n    n == {late} and time.sleep(1.5)\n    step(3000)"
+            report = self.report("run", "--keep", "1", "--deadline", "1s", "--", *self.script(code))
+            self.assertEqual(report["metrics"]["deadline_misses"], misses, late)
+
     def test_keep_says_when_the_seconds_that_it_kept_are_quiet(self):
-        report = self.report("run", "--keep", "1", "--", *self.script("for _ in range(200): step()\ntime.sleep(6)"))
+        command = self.script("for _ in range(200): step()\ntime.sleep(6)")
+        report = self.report("run", "--keep=1", "--require=step_s<1", "--require=gpu_busy<1", "--", *command, status=1)
+        self.assertEqual([gate["passed"] for gate in report["gates"]], [True, False])
         self.assertRegex(report["verdict"], "^No GPU work began in the .* raise --keep")
         self.assertNotIn("ncu", " ".join(report["notes"]))
 

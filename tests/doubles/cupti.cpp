@@ -254,7 +254,9 @@ void double_free(std::uint64_t address) {
 
 CUptiResult cuptiGetVersion(uint32_t* version) {
   // The releases from 12.3 to 13.0 are treated with more care, whatever the headers here are.
-  *version = std::getenv("DOUBLE_DEADLOCKS") != nullptr ? 24 : CUPTI_API_VERSION > 20 ? 130001 : CUPTI_API_VERSION;
+  *version = CUPTI_API_VERSION;
+  if (*version > 20) *version = 130001;
+  if (std::getenv("DOUBLE_DEADLOCKS") != nullptr) *version = 24;
   return CUPTI_SUCCESS;
 }
 CUptiResult cuptiGetTimestamp(uint64_t* time) {

@@ -22,7 +22,6 @@ TEST(FailedCalls, NamesTheCallItsLineAndWhatTheErrorMeansThere) {
                                            {"cudaSetDevice", 101, "no GPU of that number"},
                                            {"cudaEventElapsedTime", 600, "cudaEventSynchronize"},
                                            {"cudaStreamSynchronize", 400, "destroyed"},
-                                           {"cudaMallocHost", 2, "pinned"},
                                            {"cudaGraphInstantiate", 999, "manual of cudaGraphInstantiate"}}) {
     const auto report = with_a_failing(name, error);
     ASSERT_THAT(warnings(report), ElementsAre("failed-calls")) << name;
@@ -49,10 +48,11 @@ TEST(FailedCalls, LeavesOutQuestionsProbesAndWhatIsAlreadySo) {
     EXPECT_EQ(find(with_a_failing(name, error), "failed-calls"), nullptr) << name;
 }
 
-TEST(FailedCalls, AHintIsOnlyInfo) {
-  const auto report = with_a_failing("cudaMemPrefetchAsync", 101);
-  ASSERT_NE(find(report, "failed-calls"), nullptr);
-  EXPECT_THAT(warnings(report), IsEmpty());
+TEST(FailedCalls, AHintOrPinningIsOnlyInfo) {
+  for (const auto& report : {with_a_failing("cudaMemPrefetchAsync", 101), with_a_failing("cudaMallocHost", 2)}) {
+    ASSERT_NE(find(report, "failed-calls"), nullptr);
+    EXPECT_THAT(warnings(report), IsEmpty());
+  }
 }
 
 TEST(FailedCalls, AFrameworkChecksItsOwnButNotThoseOfAnExtension) {

@@ -2,6 +2,7 @@
 #include <tuple>
 
 #include "gpudiag/analysis/kernel_class.hpp"
+#include "gpudiag/analysis/labels.hpp"
 #include "gpudiag/support/text.hpp"
 #include "timeline_builder.hpp"
 

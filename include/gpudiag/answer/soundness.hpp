@@ -15,6 +15,7 @@ const Finding* failure_of(const Report& report);
 bool saw_no_gpu_work(const Report& report);
 
 /// Why nothing can be concluded from the report's figures, or from a finding's absence; empty if something can.
-std::string why_unsound(const Report& report);
+/// Under --keep, steps are timed outside the window too, so figures `of_steps` need no work in it.
+std::string why_unsound(const Report& report, bool of_steps = false);
 
 }  // namespace gpudiag

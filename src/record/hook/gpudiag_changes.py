@@ -27,7 +27,7 @@ class Target:
 
     def __init__(self, torch: Any, subject: Any, is_a_model: bool) -> None:
         self.torch, self.is_a_model = torch, is_a_model
-        self.get: Callable[[], Any] = weakref.ref(subject) if is_a_model else lambda: subject
+        self.get: Any = weakref.ref(subject) if is_a_model else lambda: subject
         self.name = name_of(subject) if is_a_model else subject.__name__
         self.label, self.calls, self.is_graphed = "", 0, False
 

@@ -61,8 +61,10 @@ std::string meaning_of(std::string_view name, int code) {
   return found != meanings.end() ? found->text : format("See what the manual of {} says of that error.", name);
 }
 
-/// The results are right without it.
-bool is_dispensable(std::string_view name) {
+/// The results are right without it. A program that lives on without its pinned memory has taken other memory.
+bool is_dispensable(std::string_view name, const Evidence& evidence) {
+  if (classify_call(name) == CallKind::allocate && contains(name, "Host"))
+    return !evidence.command || !evidence.command->failed();
   const auto parts = words("Prefetch Advise Free Destroy Unregister Unload CacheConfig SharedMemConfig");
   return std::any_of(parts.begin(), parts.end(), [&](std::string_view part) { return contains(name, part); });
 }
@@ -75,11 +77,13 @@ const char* loss_of(const Call& call) {
 }
 
 /// Of calls that have one name.
-Finding describe(const Timeline& timeline, const std::vector<Index>& failed) {
+Finding describe(const Evidence& evidence, const std::vector<Index>& failed) {
+  const auto& timeline = evidence.timeline;
   const auto first = timeline.calls[failed[0]];
   const auto& name = timeline.strings[first.name];
   const auto all = static_cast<std::size_t>(std::count_if(
       timeline.calls.begin(), timeline.calls.end(), [&](const Call& call) { return call.name == first.name; }));
+  const bool dispensable = is_dispensable(name, evidence);
   SiteTally sites;
   for (const Index index : failed) sites.add(timeline.calls[index].site, 1.0);
   const auto how_many = all == 1 ? "The one call"
@@ -87,12 +91,12 @@ Finding describe(const Timeline& timeline, const std::vector<Index>& failed) {
                             ? format("All {} calls", count_text(all))
                             : format("{} of {} calls", count_text(failed.size()), count_text(all));
   auto finding = make_finding(
-      is_dispensable(name) ? Severity::info : Severity::error,
+      dispensable ? Severity::info : Severity::error,
       format("{} of {} failed with {}, and so {}.", how_many, name, cuda_error_text(first.result), loss_of(first)),
       meaning_of(name, first.result) + " Check the status that each CUDA call returns.");
   finding.subject = name;
   finding.headline = format("{} of {} failed and {}{}.", how_many, name, loss_of(first),
-                            is_dispensable(name) ? "" : ", so neither the results nor the times can be trusted");
+                            dispensable ? "" : ", so neither the results nor the times can be trusted");
   finding.sites = sites.main_sites(timeline);
   finding.moment = first;
   finding.evidence = {{"call", name}, {"failed", failed.size()}, {"calls", all}, {"error", first.result}};
@@ -111,7 +115,7 @@ Outcome look(const Analysis& analysis) {
   }
   std::vector<Finding> found;
   for (std::size_t i = 0; i < std::min(by_name.size(), most_findings); ++i)
-    found.push_back(describe(timeline, by_name[i]));
+    found.push_back(describe(analysis.evidence, by_name[i]));
   return found;
 }
 
