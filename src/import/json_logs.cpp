@@ -1,8 +1,6 @@
 #include "json_logs.hpp"
 
-#include <rapidjson/document.h>
-
-#include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "gpudiag/import/formats.hpp"
 #include "gpudiag/support/text.hpp"
@@ -10,32 +8,22 @@
 namespace gpudiag {
 namespace {
 
-using JsonValue = rapidjson::Value;
+using JsonValue = nlohmann::json;
 
-bool parse_into(rapidjson::Document& document, std::string_view json) {
-  // Python writes NaN into a notebook's plots.
-  constexpr auto flags = rapidjson::kParseIterativeFlag | rapidjson::kParseNanAndInfFlag;
-  return !document.Parse<flags>(json.data(), json.size()).HasParseError();
-}
+/// Is discarded if the text is no JSON.
+JsonValue parsed(std::string_view json) { return JsonValue::parse(json, nullptr, false); }
 
 /// Null if there is none.
 const JsonValue& member_of(const JsonValue& object, const char* key) {
   static const JsonValue nothing;
-  return object.IsObject() && object.HasMember(key) ? object[key] : nothing;
-}
-
-template <typename Visit>
-void for_each_in(const JsonValue& list, Visit visit) {
-  if (list.IsArray()) std::for_each(list.Begin(), list.End(), visit);
+  return object.contains(key) ? object[key] : nothing;
 }
 
 /// A notebook keeps a text as one string, or as a list of its lines.
 void append_text(const JsonValue& value, std::string_view ending, std::string& text) {
-  const auto append = [&](const JsonValue& part) {
-    if (part.IsString()) text.append(part.GetString(), part.GetStringLength()).append(ending);
-  };
-  append(value);
-  for_each_in(value, append);
+  for (const auto& part : value) {
+    if (part.is_string()) text.append(part.get_ref<const std::string&>()).append(ending);
+  }
 }
 
 }  // namespace
@@ -48,7 +36,7 @@ std::string without_json_records(std::string_view lines) {
     const bool is_dockers = starts_with(line, "{") && contains(line, "\"log\":") && contains(line, "\"stream\":");
     const bool is_the_journals = starts_with(line, "{") && contains(line, "\"MESSAGE\":");
     if (is_dockers || is_the_journals) {
-      if (rapidjson::Document record; parse_into(record, line)) {
+      if (const auto record = parsed(line); !record.is_discarded()) {
         // Docker's record holds its own line end, or else a part of a long line.
         append_text(member_of(record, is_dockers ? "log" : "MESSAGE"), is_dockers ? "" : "\n", text);
         continue;
@@ -66,17 +54,17 @@ bool opens_a_notebook(std::string_view head) {
 }
 
 std::string outputs_of_notebook(std::string_view json) {
-  rapidjson::Document notebook;
-  if (!parse_into(notebook, json)) throw UnknownFormat("it is a notebook, but cut short or damaged.");
+  const auto notebook = parsed(json);
+  if (notebook.is_discarded()) throw UnknownFormat("it is a notebook, but cut short or damaged.");
   std::string text;
-  for_each_in(member_of(notebook, "cells"), [&](const JsonValue& cell) {
-    for_each_in(member_of(cell, "outputs"), [&](const JsonValue& output) {
+  for (const auto& cell : member_of(notebook, "cells")) {
+    for (const auto& output : member_of(cell, "outputs")) {
       append_text(member_of(output, "text"), "", text);
       append_text(member_of(member_of(output, "data"), "text/plain"), "", text);
       append_text(member_of(output, "traceback"), "\n", text);
-    });
+    }
     text += '\n';
-  });
+  }
   if (trim(text).empty()) throw UnknownFormat("it is a notebook without outputs. Run it, and save it again.");
   return text;
 }

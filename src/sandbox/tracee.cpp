@@ -17,17 +17,17 @@ constexpr int argument_count = 6;
 constexpr std::size_t word_bytes = sizeof(long);
 
 #if defined(__x86_64__)
-template <typename Registers>
-auto& argument_in(Registers& all, int index) {
+template <typename All>
+auto& argument_in(All& all, int index) {
   return *std::array{&all.rdi, &all.rsi, &all.rdx, &all.r10, &all.r8, &all.r9}[static_cast<std::size_t>(index)];
 }
-constexpr auto stack_pointer = &user_regs_struct::rsp;
+constexpr auto stack_pointer = &Registers::rsp;
 #elif defined(__aarch64__)
-template <typename Registers>
-auto& argument_in(Registers& all, int index) {
+template <typename All>
+auto& argument_in(All& all, int index) {
   return all.regs[index];
 }
-constexpr auto stack_pointer = &user_regs_struct::sp;
+constexpr auto stack_pointer = &Registers::sp;
 #endif
 
 }  // namespace

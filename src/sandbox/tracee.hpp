@@ -2,6 +2,7 @@
 
 #include <sys/user.h>
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -10,6 +11,16 @@
 #include "gpudiag/system/memory.hpp"
 
 namespace gpudiag {
+
+#if defined(__aarch64__)
+/// As the kernel gives them. The headers of an old C library lack this.
+struct Registers {
+  std::array<std::uint64_t, 31> regs;
+  std::uint64_t sp, pc, pstate;
+};
+#else
+using Registers = user_regs_struct;
+#endif
 
 /// A thread that ptrace has stopped in a system call. Only this class knows the processor's conventions.
 class Tracee {
@@ -43,7 +54,7 @@ class Tracee {
 
  private:
   int thread_;
-  user_regs_struct registers_{};
+  Registers registers_{};
   Address pushed_ = 0;
 };
 

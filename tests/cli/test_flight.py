@@ -67,7 +67,7 @@ class Flight(WithDoubles):
     def test_a_deadline_under_keep_is_for_the_first_and_last_steps_too(self):
         for late, misses in ((1, 1), (299, 1), (300, 0)):
             code = f"for n in range(300):\n    n == {late} and time.sleep(1.5)\n    step(3000)"
-            report = self.report("run", "--keep", "1", "--deadline", "1s", "--", *self.script(code))
+            report = self.report("run", "--keep", "3", "--deadline", "1s", "--", *self.script(code))
             self.assertEqual(report["metrics"]["deadline_misses"], misses, late)
 
     def test_keep_says_when_the_seconds_that_it_kept_are_quiet(self):

@@ -2,13 +2,13 @@
 
 #include <archive.h>
 #include <archive_entry.h>
-#include <rapidjson/document.h>
 
 #include <algorithm>
 #include <array>
 #include <cmath>
 #include <cstring>
 #include <memory>
+#include <nlohmann/json.hpp>
 
 #include "gpudiag/support/text.hpp"
 
@@ -151,18 +151,19 @@ std::optional<Arrays> arrays_in_safetensors(std::string_view file) {
   if (file.size() <= header_at || file[header_at] != '{') return std::nullopt;
   const auto length = load<std::uint64_t>(file.data());
   if (length > file.size() - header_at) return std::nullopt;
-  rapidjson::Document header;
-  if (header.Parse<rapidjson::kParseIterativeFlag>(&file[header_at], length).HasParseError()) return std::nullopt;
+  const auto header = nlohmann::json::parse(file.substr(header_at, length), nullptr, false);
+  if (!header.is_object()) return std::nullopt;
   const auto data = file.substr(header_at + length);
   Arrays arrays;
-  for (const auto& [name, tensor] : header.GetObject()) {
-    if (!tensor.IsObject() || !tensor.HasMember("dtype") || !tensor.HasMember("data_offsets")) continue;
+  for (const auto& [name, tensor] : header.items()) {
+    if (!tensor.contains("dtype") || !tensor.contains("data_offsets")) continue;
     const auto &type = tensor["dtype"], &span = tensor["data_offsets"];
-    if (!type.IsString() || !span.IsArray() || span.Size() != 2 || !span[0].IsUint64() || !span[1].IsUint64() ||
-        span[0].GetUint64() > data.size())
+    if (!type.is_string() || !span.is_array() || span.size() != 2 || !span[0].is_number_unsigned() ||
+        !span[1].is_number_unsigned() || span[0].get<std::size_t>() > data.size())
       return std::nullopt;
-    add_elements(data.substr(span[0].GetUint64(), span[1].GetUint64() - span[0].GetUint64()),
-                 type_named(type.GetString()), arrays.by_name[name.GetString()]);
+    const auto from = span[0].get<std::size_t>();
+    add_elements(data.substr(from, span[1].get<std::size_t>() - from), type_named(type.get<std::string>()),
+                 arrays.by_name[name]);
   }
   return arrays;
 }
