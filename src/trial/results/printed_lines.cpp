@@ -148,6 +148,14 @@ Tokens tokens_of_a_row(std::string_view line, const std::vector<bool>& timing_co
   return tokens_in(kept);
 }
 
+/// A progress bar draws itself again when the clock says, so only a finished one shows a certain step.
+std::string_view without_progress(std::string_view line) {
+  line = trim(line);
+  line = line.substr(line.rfind('\r') + 1);
+  const auto bar = contains(line, "100%|") ? std::nullopt : after(line, "%|");
+  return bar && contains(*bar, "| ") ? after(*bar, "]").value_or("") : line;
+}
+
 /// Gives its shape.
 std::string read_line(const Tokens& tokens, const Settings& settings, PrintedLine& line) {
   // In "time per step: 0.3", the word that tells comes three before the number.
@@ -194,9 +202,7 @@ PrintedLines::PrintedLines(const Printed& printed, const std::vector<std::string
   if (!printed.whole) texts.pop_back();
   const auto timing_columns = texts.empty() ? std::vector<bool>() : timing_columns_of(texts[0]);
   for (auto text : texts) {
-    // A progress bar draws itself again as often as the clock says.
-    text = trim(text);
-    text = text.substr(text.rfind('\r') + 1);
+    text = without_progress(text);
     const auto tokens = tokens_of_a_row(text, timing_columns);
     if (tokens.empty()) continue;
     PrintedLine line{text, count++};
