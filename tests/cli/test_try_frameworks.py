@@ -140,7 +140,8 @@ class Libraries(RealFramework):
             (self.folder / f"out/checkpoint-{number}").rename(self.folder / f"out/checkpoint-{number // 4}")
         saved = {path: path.read_bytes() for path in self.folder.glob("out/*/*")}
         self.refuses_change("fused-optimizer", "trainer_sgd", "does not apply: the Trainer has no fused SGD")
-        self.assertEqual(self.attempt("trainer", "--only", "workers")["outcome"], "kept")
+        row = self.attempt("trainer", "--only", "workers")
+        self.assertEqual(row["outcome"], "kept", row)
         self.assertEqual({path: path.read_bytes() for path in self.folder.glob("out/*/*")}, saved)
         paste(self.source, "trainer", self.last["lines"])
         self.assertEqual((self.by_itself("trainer").splitlines()[-1], self.in_effect()[-1]), (printed, "True"))

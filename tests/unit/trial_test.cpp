@@ -73,6 +73,7 @@ TEST(PrintedResults, IncludeWordsAndRatesThatAreNoSpeed) {
   EXPECT_EQ(printed(" 33%|# | 4/12 [00:01, loss=3]\nsum 5\n", " 25%|# | 3/12 [00:00, loss=4]\nsum 5\n"),
             Match::close);
   EXPECT_EQ(printed(" 33%|# | 4/12 [00:01]sum 5\n", " 25%|# | 3/12 [00:00]sum 6\n"), Match::wrong);
+  EXPECT_EQ(printed("100%|##| 9/9 [00:01]\n100%|##| 9/9 [00:01]\nsum 5\n", "sum 5\n"), Match::close);
   EXPECT_EQ(printed("100%|##| 9/9 [00:01, loss=3]\n", "100%|##| 9/9 [00:00, loss=4]\n"), Match::wrong);
   EXPECT_EQ(printed("loss 2.0\nloss 0.0001\n", "loss 2.0\nloss 0.0003\n"), Match::close);
   EXPECT_EQ(printed("━━━━ 8/8 1m 3s 9.1it/s loss 0.5", "━━━ 8/8 9s 90.1it/s loss 0.5"), Match::close);

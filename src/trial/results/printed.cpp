@@ -81,7 +81,7 @@ class PrintedComparison {
     const bool has_a_value =
         std::any_of(line.values.begin(), line.values.end(), [](const auto& one) { return !one.empty(); });
     const bool is_a_result = line.says_it_passed || (line.names_a_result && has_a_value);
-    if (leeway_.other_text || line.is_a_warning) return;
+    if (leeway_.other_text || line.is_a_warning || line.is_a_bar) return;
     if (is_a_result) return refuse(Agreement::Kind::wrong, "it did not print " + quoted(line));
     if (kind_ == TextKind::log || line.has_a_time || line.names_a_setting || leeway_.other_random) return;
     // As when "fast path" stands in the place of "slow path".

@@ -207,7 +207,10 @@ PrintedLines::PrintedLines(const Printed& printed, const std::vector<std::string
     if (tokens.empty()) continue;
     PrintedLine line{text, count++};
     const auto shape = read_line(tokens, settings, line);
-    by_shape[shape].push_back(std::move(line));
+    auto& series = by_shape[shape];
+    line.is_a_bar = contains(text, "100%|");
+    // A finished bar is drawn once or several times, as the clock has it.
+    if (!line.is_a_bar || series.empty() || series.back().values != line.values) series.push_back(std::move(line));
   }
 }
 

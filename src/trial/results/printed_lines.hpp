@@ -18,6 +18,7 @@ struct PrintedLine {
   bool says_it_failed = false;
   bool says_it_lost_work = false;  ///< It ran out of memory, or skipped a batch.
   bool is_a_warning = false;
+  bool is_a_bar = false;  ///< A finished progress bar, which a run may or may not leave standing.
   bool names_a_setting = false;
 };
 
