@@ -20,6 +20,7 @@ namespace {
 // The headers of an old C library lack these.
 constexpr auto listen_request = static_cast<__ptrace_request>(0x4208);
 constexpr long kill_with_the_tracer = 1 << 20;
+constexpr unsigned seccomp_event = 7;
 constexpr unsigned stop_event = 128;
 
 constexpr int call_stop_signal = SIGTRAP | 0x80;
@@ -134,7 +135,7 @@ void Monitor::on_stop(int thread, int status) {
   const int signal = WSTOPSIG(status);
   auto request = PTRACE_CONT;
   long passed_on = 0;
-  if (event == PTRACE_EVENT_SECCOMP) {
+  if (event == seccomp_event) {
     if (intercepts() && interceptor_->on_call(thread)) request = PTRACE_SYSCALL;
   } else if (signal == call_stop_signal) {
     if (interceptor_->on_return(thread)) request = PTRACE_SYSCALL;
