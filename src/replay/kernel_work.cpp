@@ -31,7 +31,7 @@ void mark_where(KernelWork& work, Waste waste, Holds holds) {
   }
 }
 
-/// Whether the host waits, copies or begins a step between two launches. The later one then has other data.
+/// Whether a step begins between two launches, or their stream has a transfer. The later one then has other data.
 bool are_apart(const Scene& scene, const KernelUse& earlier, const KernelUse& later) {
   const auto& bounds = scene.loop.phase.bounds;
   const auto next_step = std::partition_point(bounds.begin(), bounds.end(), [&](const Phase::Bound& bound) {

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -12,7 +11,6 @@
 
 #include "gpudiag/model/time.hpp"
 #include "gpudiag/support/text.hpp"
-#include "gpudiag/system/helper.hpp"
 
 namespace gpudiag {
 namespace {
@@ -63,18 +61,10 @@ void remove_tree(const fs::path& path) {
   fs::remove(path, ignored);
 }
 
-UpperFolders::UpperFolders() {
-  std::array<int, 2> ends{-1, -1};
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) return;
-  cleaner_ = Descriptor(ends[0]);
-  const Descriptor its_end(ends[1]);
-  cleaner_pid_ = start_helper({ends[1]}, [&] { remove_when_told(ends[1]); });
-}
+UpperFolders::UpperFolders() : cleaner_(remove_when_told) {}
 
 UpperFolders::~UpperFolders() {
   for (const auto& [device, folder] : folders_) remove_tree(folder.top);
-  shutdown(cleaner_.get(), SHUT_RDWR);
-  if (cleaner_pid_ > 0) waitpid(cleaner_pid_, nullptr, 0);
 }
 
 const UpperFolders::Folder* UpperFolders::make(dev_t device, const fs::path& folder) {
@@ -83,7 +73,7 @@ const UpperFolders::Folder* UpperFolders::make(dev_t device, const fs::path& fol
     std::error_code error;
     auto top = (fs::canonical(place, error) / ".gpudiag-XXXXXX").string();
     if (error || mkdtemp(top.data()) == nullptr) continue;
-    send(cleaner_.get(), top.c_str(), top.size() + 1, MSG_NOSIGNAL);
+    send(cleaner_.socket(), top.c_str(), top.size() + 1, MSG_NOSIGNAL);
     auto root = top;
     // Root's command may become another user, who must get through. Nobody else can learn the inner name.
     if (geteuid() == 0) {

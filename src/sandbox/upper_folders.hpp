@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "gpudiag/support/files.hpp"
+#include "gpudiag/system/helper.hpp"
 
 namespace gpudiag {
 
@@ -31,8 +32,7 @@ class UpperFolders {
 
  private:
   std::map<dev_t, Folder> folders_;
-  Descriptor cleaner_;
-  int cleaner_pid_ = -1;
+  ConnectedHelper cleaner_;
 };
 
 /// Also what a command has made read-only.

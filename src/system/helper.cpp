@@ -1,6 +1,8 @@
 #include "gpudiag/system/helper.hpp"
 
 #include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -8,7 +10,6 @@
 #include <cerrno>
 #include <csignal>
 
-#include "gpudiag/support/files.hpp"
 #include "gpudiag/support/text.hpp"
 #include "gpudiag/system/procfs.hpp"
 
@@ -49,6 +50,20 @@ int start_helper(const std::vector<int>& kept, const std::function<void()>& work
   prctl(PR_SET_NAME, own_name.data());
   sigprocmask(SIG_SETMASK, &before, nullptr);
   return pid;
+}
+
+ConnectedHelper::ConnectedHelper(const std::function<void(int socket)>& work) {
+  std::array<int, 2> ends{-1, -1};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) return;
+  socket_ = Descriptor(ends[0]);
+  const Descriptor its_end(ends[1]);
+  pid_ = start_helper({ends[1]}, [&] { work(ends[1]); });
+}
+
+ConnectedHelper::~ConnectedHelper() {
+  // Other children may hold copies of the socket, which closing it would leave open.
+  shutdown(socket_.get(), SHUT_RDWR);
+  if (pid_ > 0) waitpid(pid_, nullptr, 0);
 }
 
 }  // namespace gpudiag

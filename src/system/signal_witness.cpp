@@ -1,14 +1,11 @@
 #include "signal_witness.hpp"
 
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-#include <array>
 #include <csignal>
 
 #include "gpudiag/model/time.hpp"
-#include "gpudiag/system/helper.hpp"
 
 namespace gpudiag {
 namespace {
@@ -29,23 +26,11 @@ void answer_questions(int socket) {
 
 }  // namespace
 
-SignalWitness::SignalWitness() {
-  std::array<int, 2> ends{-1, -1};
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) return;
-  socket_ = Descriptor(ends[0]);
-  const Descriptor its_end(ends[1]);
-  pid_ = start_helper({ends[1]}, [&] { answer_questions(ends[1]); });
-}
-
-SignalWitness::~SignalWitness() {
-  // Other children may hold copies of the socket, which closing it would leave open.
-  shutdown(socket_.get(), SHUT_RDWR);
-  if (pid_ > 0) waitpid(pid_, nullptr, 0);
-}
+SignalWitness::SignalWitness() : helper_(answer_questions) {}
 
 bool SignalWitness::got(int signal) const {
   char byte = static_cast<char>(signal);
-  return send(socket_.get(), &byte, 1, MSG_NOSIGNAL) == 1 && read(socket_.get(), &byte, 1) == 1 && byte == 1;
+  return send(helper_.socket(), &byte, 1, MSG_NOSIGNAL) == 1 && read(helper_.socket(), &byte, 1) == 1 && byte == 1;
 }
 
 }  // namespace gpudiag

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "gpudiag/support/files.hpp"
+#include "gpudiag/system/helper.hpp"
 
 namespace gpudiag {
 
@@ -9,16 +9,12 @@ namespace gpudiag {
 class SignalWitness {
  public:
   SignalWitness();
-  SignalWitness(const SignalWitness&) = delete;
-  SignalWitness& operator=(const SignalWitness&) = delete;
-  ~SignalWitness();
 
   /// Whether it has got this signal since it was last asked. It waits a moment for one that is on its way.
   bool got(int signal) const;
 
  private:
-  Descriptor socket_;
-  int pid_ = -1;
+  ConnectedHelper helper_;
 };
 
 }  // namespace gpudiag

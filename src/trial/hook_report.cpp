@@ -87,7 +87,7 @@ std::optional<Time> HookReport::step_time(std::size_t last) const {
 }
 
 void HookReport::note_time_held(const TimeHeld& held) {
-  for (auto& [step, mark] : marks) mark.held = held.of(thread, {0ns, mark.moment});
+  for (auto& [step, mark] : marks) mark.held = held.until(thread, mark.moment);
 }
 
 }  // namespace gpudiag

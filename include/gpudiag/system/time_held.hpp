@@ -18,9 +18,13 @@ class TimeHeld {
     totals.back().held += held;
   }
 
-  Time of(int thread, Span span) const {
-    const auto totals = totals_.find(thread);
-    return totals != totals_.end() ? until(totals->second, span.end) - until(totals->second, span.start) : 0ns;
+  Time until(int thread, Time moment) const {
+    const auto found = totals_.find(thread);
+    if (found == totals_.end()) return 0ns;
+    const auto& totals = found->second;
+    const auto next = std::partition_point(totals.begin(), totals.end(),
+                                           [&](const Total& total) { return total.since < moment; });
+    return next != totals.begin() ? std::prev(next)->held : 0ns;
   }
 
   /// Of the thread that was held longest. Others may have been held meanwhile.
@@ -34,12 +38,6 @@ class TimeHeld {
   struct Total {
     Time since, held;
   };
-
-  static Time until(const std::vector<Total>& totals, Time moment) {
-    const auto next = std::partition_point(totals.begin(), totals.end(),
-                                           [&](const Total& total) { return total.since < moment; });
-    return next != totals.begin() ? std::prev(next)->held : 0ns;
-  }
 
   std::map<int, std::vector<Total>> totals_;
 };
