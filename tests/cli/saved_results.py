@@ -52,6 +52,7 @@ save(
     configured=but(args=argparse.Namespace(batch_size=256, amp=True)),
     reordered=dict(reversed(list(results.items()))),
     transposed=but(logits=logits.t().contiguous().t()),
+    misread=but(logits=logits.view(8, 400).t()),
     renamed={key.replace("logits", "_orig_mod.logits"): value for key, value in results.items()},
     reshaped=but(logits=logits.view(8, 400)),
     shuffled=but(logits=logits.flip(0)),
@@ -65,6 +66,24 @@ save(
     f1=scored(f1=numpy.float32(0.3)),
     correct=scored(correct=numpy.int64(160)),
 )
+planes = torch.randn(2, 3, 4, 5)
+last = planes.contiguous(memory_format=torch.channels_last)
+save("views", [planes, planes[0]], laid_out=[last, last[0]])
+
+
+class Sized:
+    def __getnewargs_ex__(self):
+        return (), {"size": 2}
+
+
+def rare(count):
+    ring = ([],)
+    ring[0].append(ring)
+    return {"ring": ring, "huge": 1 << 4000, "sized": Sized(), "count": count}
+
+
+torch.save(rare(360), "rare.plain.pt", pickle_protocol=4)
+torch.save(rare(160), "rare.other.pt", pickle_protocol=4)
 save("list", [0.25, 0.5, 0.75], rounded=[0.25, 0.5, 0.75001], other=[0.25, 0.5, 1.0])
 
 model = torch.nn.Sequential(torch.nn.Conv2d(3, 4, 3), torch.nn.BatchNorm2d(4))

@@ -11,6 +11,7 @@ CASES = {
         **dict.fromkeys(("rounded", "quicker", "configured", "reordered", "transposed")),
         "renamed": "out.pt holds other arrays",
         "reshaped": "out.pt holds other arrays",
+        "misread": "out.pt differs",
         "shuffled": "out.pt differs",
         "labels": '"labels" in out.pt differs',
         "fewer": '"labels" in out.pt holds other arrays',
@@ -22,6 +23,7 @@ CASES = {
         "f1": "0.300000 for 0.800000 in out.pt",
         "correct": "160 for 360 in out.pt",
     },
+    "rare": {"other": "160 for 360 in out.pt"},
     "list": {"rounded": None, "other": "out.pt differs"},
     "model": {"laid_out": None, "spoiled": "out.pt differs"},
 }
@@ -45,6 +47,7 @@ class OnAnyVersion:
                 else:
                     self.assertRegex(row.get("results", ""), "^(the same|differ by [^;]*)$", row)
                     self.assertNotEqual(row["outcome"], "wrong-results", row)
+        self.assertIn("out.pt could not be compared", self.outcome("views", "laid_out")["results"])
 
 
 class JetPack5(OnAnyVersion, RealFramework):

@@ -3,6 +3,7 @@
 
 #include <cmath>
 #include <cstring>
+#include <numeric>
 #include <random>
 
 #include "../../src/trial/results/arrays.hpp"
@@ -89,8 +90,9 @@ std::string bytes_of(const std::vector<Value>& values) {
   return {reinterpret_cast<const char*>(values.data()), values.size() * sizeof(Value)};
 }
 
-std::string npy(const std::string& type, const std::string& data, const std::string& shape = "") {
-  const auto header = "{'descr': '" + type + "', 'fortran_order': False, 'shape': (" + shape + ")}\n";
+std::string npy(const std::string& type, const std::string& data, const std::string& shape = "",
+                const std::string& by_columns = "False") {
+  const auto header = "{'descr': '" + type + "', 'fortran_order': " + by_columns + ", 'shape': (" + shape + ")}\n";
   return std::string("\x93NUMPY\x01\x00", 8) +
          bytes_of<std::uint16_t>({static_cast<std::uint16_t>(header.size())}) + header + data;
 }
@@ -140,6 +142,40 @@ TEST(Arrays, KeepTheirShapeAndEveryRowUnlessTheyHoldTimes) {
   EXPECT_EQ(written(in(plain, "20000, 32"), in(unfilled, "20000, 32")), Verdict::wrong);
   EXPECT_EQ(written(in({6, 6}, "2,"), in({1, 1}, "2,"), "latencies.npy"), Verdict::not_checked);
   EXPECT_EQ(written(in({6, 6}, "2,"), in({1, 1}, "2,"), "time_embedding.npy"), Verdict::wrong);
+}
+
+TEST(Arrays, AreComparedByTheirValuesWhetherSavedByRowsOrByColumns) {
+  const auto rows = bytes_of<float>({1, 2, 3, 4, 5, 6}), columns = bytes_of<float>({1, 4, 2, 5, 3, 6});
+  EXPECT_EQ(written(npy("<f4", rows, "2, 3"), npy("<f4", columns, "2, 3", "True")), Verdict::close);
+  EXPECT_EQ(written(npy("<f4", rows, "2, 3"), npy("<f4", rows, "2, 3", "True")), Verdict::wrong);
+  EXPECT_EQ(written(npy("<c8", bytes_of<float>({1, 2, 3, 4, 5, 6, 7, 8}), "2, 2"),
+                    npy("<c8", bytes_of<float>({1, 2, 5, 6, 3, 4, 7, 8}), "2, 2", "True")),
+            Verdict::close);
+}
+
+TEST(MemoryOrder, GivesEachValueItsPlaceInAnyDenseLayout) {
+  for (unsigned seed = 0; seed < 500; ++seed) {
+    std::mt19937 random(seed);
+    std::vector<std::size_t> axes(random() % 5);
+    std::iota(axes.begin(), axes.end(), 0);
+    std::shuffle(axes.begin(), axes.end(), random);
+    Layout layout{std::vector<std::uint64_t>(axes.size()), std::vector<std::uint64_t>(axes.size())};
+    std::uint64_t elements = 1;
+    for (const auto axis : axes) {
+      layout.strides[axis] = elements;
+      elements *= layout.shape[axis] = 1 + random() % 4;
+    }
+    auto order = MemoryOrder::of(layout, elements).value();
+    for (std::uint64_t in_memory = 0; in_memory < elements; ++in_memory) {
+      std::uint64_t place = order.next(), offset = 0;
+      for (auto axis = axes.size(); axis-- > 0; place /= layout.shape[axis])
+        offset += place % layout.shape[axis] * layout.strides[axis];
+      ASSERT_EQ(offset, in_memory) << seed;
+    }
+  }
+  EXPECT_FALSE(MemoryOrder::of({{2, 3}, {6, 1}}, 12));
+  EXPECT_FALSE(MemoryOrder::of({{2, 3}, {0, 1}}, 6));
+  EXPECT_FALSE(MemoryOrder::of({{2, 3}, {3, 1}}, 7));
 }
 
 TEST(Arrays, OfRawBfloat16AreNotTakenForFp32) {
@@ -192,7 +228,7 @@ Verdict saved(const std::string& after, bool trains, bool whole_runs = true) {
 TEST(Checkpoints, NameEachTensorByItsKey) {
   const auto storage = read_checkpoint(checkpoint(40, 0.9)).value().storages.at("0");
   EXPECT_EQ(storage.shapes, "weight(2,3,)");
-  EXPECT_EQ(storage.strides, "3,1,");
+  EXPECT_EQ(storage.strides, (std::vector<std::uint64_t>{3, 1}));
   EXPECT_EQ(storage.type.kind, 'f');
 }
 

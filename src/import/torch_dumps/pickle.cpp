@@ -14,6 +14,8 @@ enum class Opcode : std::uint8_t {
   mark = '(',
   empty_tuple = ')',
   stop = '.',
+  drop = '0',
+  drop_to_mark = '1',
   float8 = 'G',
   bytes4 = 'B',
   bytes1 = 'C',
@@ -47,12 +49,14 @@ enum class Opcode : std::uint8_t {
   yes = 0x88,
   no = 0x89,
   long1 = 0x8a,
+  long4 = 0x8b,
   text1 = 0x8c,
   text8 = 0x8d,
   bytes8 = 0x8e,
   empty_set = 0x8f,
   add_items = 0x90,
   frozen_set = 0x91,
+  new_object_with_keywords = 0x92,
   stack_global = 0x93,
   memoize = 0x94,
   frame = 0x95,
@@ -94,6 +98,7 @@ class PickleParser {
       case Opcode::int2: push(document_.add_integer(static_cast<std::int64_t>(number(2)))); break;
       case Opcode::int4: push_signed(4); break;
       case Opcode::long1: push_signed(number(1)); break;
+      case Opcode::long4: push_signed(number(4)); break;
       case Opcode::float8: push_real(); break;
       case Opcode::text1:
       case Opcode::string1:
@@ -135,6 +140,8 @@ class PickleParser {
       case Opcode::protocol: take(1); break;
       case Opcode::frame: take(8); break;
       case Opcode::mark: open_mark(); break;
+      case Opcode::drop: pop(); break;
+      case Opcode::drop_to_mark: drop(close_mark()); break;
       case Opcode::memoize: remember(memo_.size()); break;
       case Opcode::put1: remember(number(1)); break;
       case Opcode::put4: remember(number(4)); break;
@@ -159,6 +166,7 @@ class PickleParser {
       }
       case Opcode::reduce:
       case Opcode::new_object: make(Kind::object, 2); break;
+      case Opcode::new_object_with_keywords: make(Kind::object, 3); break;
       case Opcode::persistent: {
         const Index id = pop();
         push(document_.add_text(persistent_id));
@@ -250,9 +258,11 @@ class PickleParser {
     return count;
   }
 
+  void drop(std::size_t count) { stack_.resize(stack_.size() - count); }
+
   void move_into(Index container, std::size_t count) {
     for (auto i = stack_.size() - count; i < stack_.size(); ++i) document_.append(container, stack_[i]);
-    stack_.resize(stack_.size() - count);
+    drop(count);
   }
 
   void make(Kind kind, std::size_t count) {

@@ -10,6 +10,10 @@
 namespace gpudiag {
 namespace {
 
+bool can_be_aligned(const ArraySketch& ours, const ArraySketch& theirs) {
+  return ours.strides == theirs.strides || (ours.order && theirs.order);
+}
+
 /// None if they do not hold arrays of the same sizes.
 std::optional<double> distance_between(const Arrays& before, const Arrays& after, const Leeway& leeway,
                                        bool trains) {
@@ -22,18 +26,21 @@ std::optional<double> distance_between(const Arrays& before, const Arrays& after
       return std::nullopt;
     const auto& theirs = found->second;
     if (theirs.not_finite > ours.not_finite) return INFINITY;
+    if (!can_be_aligned(ours, theirs)) continue;
     const bool may_differ = leeway.rounds || leeway.other_random;
     // One row that was never filled hardly moves the length of a large array.
     constexpr std::uint64_t shortest_row = 16;
-    if (!may_differ && !trains && theirs.most_zeros >= 2 * ours.most_zeros + shortest_row) largest = 1;
+    const bool has_a_hole =
+        ours.strides == theirs.strides && theirs.most_zeros >= 2 * ours.most_zeros + shortest_row;
+    if (has_a_hole && !may_differ && !trains) largest = 1;
     if (ours.whole) {
       // A checkpoint's integers are the state of its generators, and its counts.
       const double share = may_differ && trains ? 0 : ours.distance_to(theirs);
       largest = std::max(largest, share > 0 && !may_differ ? 1 : share);
-    } else if (trains || ours.strides != theirs.strides) {
-      // Another layout in memory, or other random numbers, leave only their lengths to compare.
+    } else if (trains) {
+      // Other random numbers, or an optimizer's state after other rounding, leave only their lengths to compare.
       const double lengths_apart = std::sqrt(ours.squares) - std::sqrt(theirs.squares);
-      const bool by_length = leeway.other_random || ours.strides != theirs.strides || (before.plain && may_differ);
+      const bool by_length = leeway.other_random || (before.plain && may_differ);
       squares_apart += by_length ? lengths_apart * lengths_apart : ours.squares_apart(theirs);
       squares_before += ours.squares;
       squares_after += theirs.squares;
@@ -45,12 +52,10 @@ std::optional<double> distance_between(const Arrays& before, const Arrays& after
                   squares_apart == 0 ? 0 : std::sqrt(squares_apart / std::max(squares_before, squares_after)));
 }
 
-/// Whether one array is saved by rows, and the other, of the same shape, by columns.
-bool lies_in_another_order(const Arrays& before, const Arrays& after) {
-  return std::any_of(before.by_name.begin(), before.by_name.end(), [&](const auto& ours) {
+bool can_be_aligned(const Arrays& before, const Arrays& after) {
+  return std::all_of(before.by_name.begin(), before.by_name.end(), [&](const auto& ours) {
     const auto theirs = after.by_name.find(ours.first);
-    return theirs != after.by_name.end() && theirs->second.shape == ours.second.shape &&
-           theirs->second.by_columns != ours.second.by_columns;
+    return theirs == after.by_name.end() || can_be_aligned(ours.second, theirs->second);
   });
 }
 
@@ -73,12 +78,13 @@ Agreement compare_arrays(std::string_view name, const std::vector<const Arrays*>
   double scatter = 0;
   for (const auto* arrays : unchanged)
     scatter = std::max(scatter, distance_between(first, *arrays, leeway, trains).value_or(1));
-  if (lies_in_another_order(first, changed) || (first.by_name.empty() && changed.by_name.empty())) return {};
+  if (first.by_name.empty() && changed.by_name.empty()) return {};
   const auto apart = distance_between(first, changed, leeway, trains);
   if (apart && std::isinf(*apart)) return {Agreement::Kind::not_finite};
   if (scatter > most_scatter || leeway.other_text || (!apart && !whole_runs)) return {};
   if (!apart) return {Agreement::Kind::wrong, std::nullopt, format("{} holds other arrays", name)};
-  if (*apart <= leeway.tolerance + scatters_allowed * scatter) return {Agreement::Kind::close, apart};
+  if (*apart <= leeway.tolerance + scatters_allowed * scatter)
+    return can_be_aligned(first, changed) ? Agreement{Agreement::Kind::close, apart} : Agreement{};
   return {Agreement::Kind::wrong, apart, format("{} differs by {:.2g}", name, *apart)};
 }
 

@@ -65,10 +65,10 @@ double value_at(const char* bytes, StoredType type) {
 void add_elements(std::string_view data, StoredType type, ArraySketch& sketch) {
   constexpr std::size_t buckets = 256;
   sketch.whole = type.kind == 'i';
-  sketch.coarse = !sketch.whole && type.bytes == 2;
   sketch.sums.resize(buckets);
   for (; data.size() >= type.bytes; data.remove_prefix(type.bytes), ++sketch.count) {
     const double value = value_at(data.data(), type);
+    const auto place = sketch.order ? sketch.order->next() : sketch.count;
     if (!std::isfinite(value)) {
       ++sketch.not_finite;
       continue;
@@ -76,7 +76,7 @@ void add_elements(std::string_view data, StoredType type, ArraySketch& sketch) {
     sketch.zeros = value == 0 ? sketch.zeros + 1 : 0;
     sketch.most_zeros = std::max(sketch.most_zeros, sketch.zeros);
     sketch.squares += value * value;
-    sketch.sums[sketch.count % buckets] += scrambled(sketch.count) >> 63U != 0 ? -value : value;
+    sketch.sums[place % buckets] += scrambled(place) >> 63U != 0 ? -value : value;
   }
 }
 

@@ -6,17 +6,20 @@
 #include <string_view>
 #include <vector>
 
+#include "memory_order.hpp"
+
 namespace gpudiag {
 
 /// An array of any size, in a few hundred numbers from which its distance to another can be told. Each element is
 /// added to one of them, with a sign that its place decides: a count sketch.
 struct ArraySketch {
   std::uint64_t count = 0, not_finite = 0;
-  bool whole = false;   ///< Of integers, of which it holds hashes.
-  bool coarse = false;  ///< Of 16 bits.
-  std::string shape;    ///< As its file gives it.
-  bool by_columns = false;
-  std::string strides;                      ///< Of a tensor, which torch.save writes as it lay in memory.
+  bool whole = false;  ///< Of integers, of which it holds hashes.
+  std::string shape;   ///< As its file gives it.
+  /// Files hold an array as it lay in memory. Without an order, as for views of one storage, it can only be
+  /// compared with one of the same strides.
+  std::vector<std::uint64_t> strides;
+  std::optional<MemoryOrder> order = MemoryOrder();
   std::uint64_t zeros = 0, most_zeros = 0;  ///< In a row: at its end, and anywhere.
   double squares = 0;
   std::vector<double> sums;

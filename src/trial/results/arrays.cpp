@@ -14,14 +14,31 @@
 namespace gpudiag {
 namespace {
 
-/// One without elements, with the shape and order that an NPY file states.
-ArraySketch sketch_for(std::string_view file) {
-  constexpr std::size_t past_its_length = 12;
-  const auto header = starts_with(file, "\x93NUMPY") ? file.substr(0, file.find('\n', past_its_length)) : "";
-  const auto shape = after(header, "'shape'").value_or("");
+/// `bytes` are those of its elements.
+void set_order(ArraySketch& sketch, const std::optional<Layout>& layout, std::uint64_t bytes, StoredType type) {
+  sketch.order = layout ? MemoryOrder::of(*layout, bytes / type.bytes) : std::nullopt;
+}
+
+/// One without elements, with the shape and order that the header of an NPY file states.
+ArraySketch sketch_for(std::string_view header, std::uint64_t bytes, StoredType type) {
+  const auto shape = after(after(header, "'shape'").value_or(""), "(").value_or("");
   ArraySketch sketch;
   sketch.shape = shape.substr(0, shape.find(')'));
-  sketch.by_columns = contains(header, "'fortran_order': True");
+  std::vector<std::uint64_t> sizes;
+  for (const auto size : words(sketch.shape))
+    sizes.push_back(std::strtoull(std::string(size).c_str(), nullptr, 10));
+  const auto layout =
+      contains(header, "'fortran_order': True") ? Layout::by_columns(sizes) : Layout::by_rows(sizes);
+  sketch.strides = layout.strides;
+  set_order(sketch, layout, bytes, type);
+  return sketch;
+}
+
+ArraySketch sketch_for(const Storage& storage, std::uint64_t bytes) {
+  ArraySketch sketch;
+  sketch.shape = storage.shapes;
+  sketch.strides = storage.strides;
+  set_order(sketch, storage.layout, bytes, storage.type);
   return sketch;
 }
 
@@ -51,7 +68,7 @@ std::optional<Arrays> arrays_in_zip(std::string_view file) {
   };
   for (archive_entry* entry = nullptr; archive_read_next_header(zip.get(), &entry) == ARCHIVE_OK;) {
     const std::string path = archive_entry_pathname(entry) != nullptr ? archive_entry_pathname(entry) : "";
-    std::string name(base_name(path));
+    const std::string name(base_name(path));
     auto piece = next_piece();
     if (name == "data.pkl") {
       std::string pickle;
@@ -62,16 +79,17 @@ std::optional<Arrays> arrays_in_zip(std::string_view file) {
       arrays.plain = std::move(checkpoint->plain);
       continue;
     }
-    auto sketch = sketch_for(piece);
+    const auto bytes = static_cast<std::uint64_t>(archive_entry_size(entry));
+    const auto start = piece;
     const auto storage = contains(path, "/data/") ? storages.find(name) : storages.end();
-    const auto type = storage != storages.end() ? storage->second.type : take_npy_header(piece);
-    if (storage != storages.end()) {
-      name = storage->second.name;
-      sketch.shape = storage->second.shapes;
-      sketch.strides = storage->second.strides;
-    }
-    if (type && !piece.empty()) arrays.by_name.try_emplace(name, std::move(sketch));
-    for (; type && !piece.empty(); piece = next_piece()) add_elements(piece, *type, arrays.by_name[name]);
+    const bool is_a_tensor = storage != storages.end();
+    const auto type = is_a_tensor ? storage->second.type : take_npy_header(piece);
+    if (!type || piece.empty()) continue;
+    const auto header = start.substr(0, start.size() - piece.size());
+    auto& sketch = arrays.by_name[is_a_tensor ? storage->second.name : name];
+    if (sketch.count == 0)
+      sketch = is_a_tensor ? sketch_for(storage->second, bytes) : sketch_for(header, bytes - header.size(), *type);
+    for (; !piece.empty(); piece = next_piece()) add_elements(piece, *type, sketch);
   }
   return arrays.by_name.empty() && !arrays.plain ? std::nullopt : std::optional(arrays);
 }
@@ -126,8 +144,9 @@ bool has_low_halves(std::string_view file) {
 std::optional<Arrays> arrays_in(std::string_view file) {
   if (starts_with(file, "PK\x03\x04")) return arrays_in_zip(file);
   if (auto arrays = arrays_in_safetensors(file)) return arrays;
-  auto sketch = sketch_for(file);
+  const auto start = file;
   auto type = take_npy_header(file);
+  auto sketch = type ? sketch_for(start.substr(0, start.size() - file.size()), file.size(), *type) : ArraySketch();
   // Pairs of bfloat16 pass for FP32 too, in which every other one would count as rounding.
   if (!type && holds_only(file, {'b', 2}) && has_low_halves(file)) type = StoredType{'b', 2};
   for (const StoredType floats : {StoredType{'f', 4}, StoredType{'f', 8}}) {

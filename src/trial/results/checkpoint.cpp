@@ -1,6 +1,10 @@
 #include "checkpoint.hpp"
 
+#include <rapidjson/encodings.h>
+#include <rapidjson/memorystream.h>
+
 #include <algorithm>
+#include <numeric>
 #include <unordered_set>
 
 #include "gpudiag/import/document.hpp"
@@ -33,22 +37,20 @@ bool holds_settings(std::string_view key) {
   return starts_with(key, "_") || std::find(keys.begin(), keys.end(), key) != keys.end();
 }
 
-std::string sizes_in(Node tuple) {
-  std::string text;
-  for (const auto size : tuple.items()) text += format("{},", size.integer().value_or(0));
-  return text;
+std::vector<std::uint64_t> sizes_in(Node tuple) {
+  std::vector<std::uint64_t> sizes;
+  for (const auto size : tuple.items()) sizes.push_back(static_cast<std::uint64_t>(size.integer().value_or(0)));
+  return sizes;
 }
 
-/// Protocol 2 has no bytes. It holds a text with one character for each, which takes two bytes in UTF-8 from 128
-/// on.
+/// Protocol 2 has no bytes. It holds a text with one character for each.
 std::string bytes_in(Node node) {
   if (node.item(0).text() != "_codecs.encode") return std::string(node.text());
+  const auto text = node.item(1).item(0).text();
+  rapidjson::MemoryStream stream(text.data(), text.size());
   std::string bytes;
-  unsigned high = 0;
-  for (const unsigned char byte : node.item(1).item(0).text()) {
-    if (byte < 0xC0) bytes += static_cast<char>(byte < 0x80 ? byte : high | (byte & 0x3FU));
-    high = (byte & 3U) << 6U;
-  }
+  for (unsigned point = 0; stream.Tell() < text.size() && rapidjson::UTF8<>::Decode(stream, &point);)
+    bytes += static_cast<char>(point);
   return bytes;
 }
 
@@ -112,7 +114,7 @@ class CheckpointReader {
   }
 
   /// _rebuild_tensor takes the storage, an offset, the shape and the strides. A storage is ("storage", its class,
-  /// its file, ...).
+  /// its file, its device, its number of elements).
   bool add_tensor(Node object, const KeyPath& path) {
     const auto maker = object.item(0).text();
     if (maker == torch_dumps::persistent_id) return add_stored(object, object.item(none), path);
@@ -126,13 +128,19 @@ class CheckpointReader {
     if (stored.item(0).text() != torch_dumps::persistent_id) return false;
     const auto id = stored.item(1);
     const auto type = after(id.item(1).text(), "torch.").value_or("");
-    const auto shape = format("{}({})", path.exact, sizes_in(arguments.item(2)));
-    const auto strides = sizes_in(arguments.item(3));
-    spend(shape.size() + strides.size() + id.item(2).text().size());
-    const Storage first{path.exact, type_named(type.substr(0, type.find("Storage"))), {}, {}};
+    const Layout layout{sizes_in(arguments.item(2)), sizes_in(arguments.item(3))};
+    auto shape = path.exact + "(";
+    for (const auto size : layout.shape) shape += format("{},", size);
+    spend(shape.size() + sizeof(std::uint64_t) * layout.strides.size() + id.item(2).text().size());
+    const Storage first{path.exact, type_named(type.substr(0, type.find("Storage"))), {}, {}, layout};
     auto& storage = checkpoint_.storages.try_emplace(std::string(id.item(2).text()), first).first->second;
-    storage.shapes += shape;
-    storage.strides += strides;
+    storage.shapes += shape + ")";
+    storage.strides.insert(storage.strides.end(), layout.strides.begin(), layout.strides.end());
+    const auto elements =
+        std::accumulate(layout.shape.begin(), layout.shape.end(), std::uint64_t{1}, std::multiplies());
+    if (storage.layout && (storage.layout->shape != layout.shape || storage.layout->strides != layout.strides ||
+                           elements != static_cast<std::uint64_t>(id.item(4).integer().value_or(0))))
+      storage.layout.reset();
     return true;
   }
 

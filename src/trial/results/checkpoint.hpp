@@ -25,7 +25,9 @@ struct PlainValues {
 struct Storage {
   std::string name;  ///< The keys that lead to the first of them.
   StoredType type;
-  std::string shapes, strides;
+  std::string shapes;
+  std::vector<std::uint64_t> strides;
+  std::optional<Layout> layout;  ///< If they all have the same, and each takes the whole storage.
 };
 
 struct Checkpoint {
