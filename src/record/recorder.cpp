@@ -93,6 +93,7 @@ class Recorder : public LiveRecording {
     ring_.add(writer_.close());
     tell_detail(format("tracer {}, recording into {}", tracer_, pieces_.folder().string()));
     auto run = run_child(child);
+    ring_.stop_the_clock();
     if (enough_) run.stopped = std::exchange(run.timed_out, false);
     write_ending(run);
     observer_.observe_memory();

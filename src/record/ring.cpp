@@ -38,6 +38,8 @@ void Ring::end_the_start() {
   for (auto& [path, file] : files_) file.of_the_start = true;
 }
 
+void Ring::stop_the_clock() { stopped_at_ = monotonic_now(); }
+
 std::uint64_t Ring::turn() {
   const Time now = monotonic_now();
   std::uint64_t bytes = first_.size() + carried_.size();
@@ -53,7 +55,7 @@ std::uint64_t Ring::turn() {
   if (bytes > std::min(largest_start, max_bytes_ / 4)) end_the_start();
   if (!start_ended_) return bytes;
   const auto first = [&] { return own_.begin() + static_cast<std::ptrdiff_t>(own_of_the_start_); };
-  const Time expired = std::min(now - *keep_, spared_from_);
+  const Time expired = std::min(std::min(now, stopped_at_) - *keep_, spared_from_);
   for (; first() != own_.end() && first()->first < expired; own_.erase(first()))
     carried_ += carry_over(first()->second, carried_.size());
   drop_files(expired, bytes);

@@ -22,6 +22,8 @@ class Ring {
   std::uint64_t turn();
   /// What has been written so far is the start, which is never dropped.
   void end_the_start();
+  /// The command has ended, so nothing grows older, however long gpudiag still takes.
+  void stop_the_clock();
   /// What is written after that moment does not expire.
   void spare_from(Time moment) { spared_from_ = moment; }
   std::string own_blocks() const;
@@ -42,7 +44,7 @@ class Ring {
   const Pieces& pieces_;
   std::optional<Time> keep_;
   std::uint64_t max_bytes_;
-  Time spared_from_ = Time::max();
+  Time spared_from_ = Time::max(), stopped_at_ = Time::max();
   bool start_ended_ = false;
   std::string first_, carried_;
   std::deque<std::pair<Time, std::string>> own_;

@@ -64,6 +64,32 @@ class Flight(WithDoubles):
         self.assertEqual(self.report("analyze", "kept")["metrics"]["steps"], report["metrics"]["steps"])
         self.assertEqual(self.report("warmup", "kept")["ledger"][0]["name"], "start-up")
 
+    def test_keep_holds_the_end_however_long_gpudiag_waits_after_it(self):
+        # gpudiag waits for the tracer of this child, which cannot answer.
+        code = """import signal, subprocess
+if sys.argv[1:]:
+    step()
+    cuda.double_wait_for_flush()
+    open("pid", "w").write(str(os.getpid()))
+    os.kill(os.getpid(), signal.SIGSTOP)
+    sys.exit()
+subprocess.Popen([sys.executable, __file__, "child"], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL,
+                 start_new_session=True)
+for _ in range(1500): step(3000)"""
+        self.addCleanup(lambda: os.kill(int((self.folder / "pid").read_text()), signal.SIGKILL))
+        report = self.report("run", "--keep", "1", "--", *self.script(code))
+        self.assertEqual([phase["kind"] for phase in report["ledger"]].count("loop"), 1)
+        self.assertLess(sum(phase["length_s"] for phase in report["ledger"]), 2)
+        self.assertAlmostEqual(report["metrics"]["steps"], 1500, delta=40)
+
+    def test_keep_follows_large_graphs_to_their_end(self):
+        code = "for _ in range(150):\n    cuda.double_launch_graph(20000)\n    cuda.double_synchronize()"
+        report = self.report("run", "--keep", "1", "--", *self.script(code))
+        self.assertTrue(report["capture"]["complete"])
+        self.assertAlmostEqual(report["metrics"]["steps"], 150, delta=3)
+        self.assertLess(report["metrics"]["kernels"], 75 * 20000)
+        self.assertAlmostEqual(report["metrics"]["kernel_s"] / report["metrics"]["kernels"], 1.8e-6)
+
     def test_a_stall_counts_though_it_outlasts_what_is_kept_or_looked_back_on_and_a_wait_for_a_request_does_not(self):
         code = """import socket, threading
 def steps():

@@ -37,12 +37,14 @@ constexpr CUpti_CallbackId launch_id = 1;
 constexpr CUpti_CallbackId synchronize_id = 2;
 constexpr CUpti_CallbackId allocate_id = 3;
 constexpr CUpti_CallbackId free_id = 4;
+constexpr CUpti_CallbackId graph_launch_id = 6;
 constexpr std::array call_names{"",
                                 "cudaLaunchKernel_v7000",
                                 "cudaDeviceSynchronize_v3020",
                                 "cudaMalloc_v3020",
                                 "cudaFree_v3020",
-                                "cudaGetDevice_v3020"};
+                                "cudaGetDevice_v3020",
+                                "cudaGraphLaunch_v10000"};
 constexpr CUpti_CallbackId make_context_id = 1;  // The one call of the driver's.
 constexpr std::uint64_t all_memory = 8ULL << 30U;
 
@@ -224,6 +226,27 @@ int double_launch(int microseconds) {
     keep(record);
     const char* blocking = std::getenv("CUDA_LAUNCH_BLOCKING");
     while (blocking != nullptr && *blocking == '1' && now() < state.busy_until) std::this_thread::yield();
+  });
+}
+
+int double_launch_graph(int nodes) {
+  return make_call(graph_launch_id, [&](std::uint32_t correlation) {
+    constexpr std::uint64_t length = 1800, gap = 500;
+    state.busy_until = std::max(now(), state.busy_until.load());
+    for (int node = 1; node <= nodes; ++node) {
+      Record record{};
+      record.room = {};
+      record.kernel.kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL;
+      record.kernel.start = state.busy_until + gap;
+      record.kernel.end = state.busy_until = record.kernel.start + length;
+      record.kernel.correlationId = correlation;
+      record.kernel.graphId = 1;
+      record.kernel.graphNodeId = static_cast<std::uint64_t>(node);
+      record.kernel.name = "_Z4nodev";
+      keep(record);
+    }
+    // Under CUPTI, the call for a large graph lasts for most of its run.
+    while (now() + static_cast<std::uint64_t>(nodes) * gap < state.busy_until) std::this_thread::yield();
   });
 }
 

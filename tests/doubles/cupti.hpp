@@ -13,6 +13,8 @@ void double_init();
 void double_make_context(int milliseconds);
 /// Enqueues a kernel on the one stream: one of that length, or one of the two above. Both give CUDA's result.
 int double_launch(int microseconds);
+/// Its kernels follow each other, one in 2.3 microseconds.
+int double_launch_graph(int nodes);
 int double_synchronize();
 /// The address; 0 if the GPU's 8 GiB have no room.
 std::uint64_t double_allocate(std::uint64_t bytes);

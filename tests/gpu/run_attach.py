@@ -81,8 +81,15 @@ class Attach(Suite):
         steps = int(31e6 / (first["kernels"] / 20))
         report = self.ask("graphs", "run", "--keep", 2, "--", native, "large_graph", "plain", STEPS=str(steps))
         each, usual = (one["kernel_s"] / max(1, one["kernels"]) for one in (report["metrics"], first))
-        right = report["capture"]["complete"] and 0.5 < each / usual < 2
-        self.check("graphs", f"after {steps} launches a kernel takes {each * 1e6:.1f} us", right)
+        (loop,) = (phase for phase in report["ledger"] if phase["kind"] == "loop")
+        checks = {
+            "incomplete": report["capture"]["complete"],
+            "other times": 0.5 < each / usual < 2,
+            "not the run's end": sum(phase["length_s"] for phase in report["ledger"]) < 2 * loop["length_s"],
+            "not followed": report["metrics"]["steps"] >= 0.98 * steps,
+        }
+        text = f"after {report['metrics']['steps']} of {steps} launches a kernel takes {each * 1e6:.1f} us"
+        self.row("graphs", text, [what for what, holds in checks.items() if not holds])
 
     def run(self):
         native = self.programs / "cublas_stock"

@@ -91,7 +91,8 @@ def long_logs(bench: Bench) -> None:
 
 
 def scaling(bench: Bench) -> None:
-    for name, base in {"launches": 500_000, "streams": 4, "threads": 4, "sites": 500, "ranks": 50}.items():
+    bases = {"launches": 500_000, "streams": 4, "threads": 4, "sites": 500, "nodes": 2000, "ranks": 50}
+    for name, base in bases.items():
         usual = {"launches": 10_000 if name == "ranks" else 500_000}
         question = "skew" if name == "ranks" else "analyze"
         commands: dict[str, Command] = {
@@ -99,7 +100,7 @@ def scaling(bench: Bench) -> None:
             for size in (base, 10 * base)
         }
         for what, figures in zip(("time", "memory"), compare(bench, f"Ten times the {name}", commands)[:2]):
-            bench.target(f"times the {what}", figures[str(10 * base)] / figures[str(base)], 12)
+            bench.target(f"times the {what}", figures[str(10 * base)] / figures[str(base)], 2 if name == "nodes" else 12)
 
 
 def ranks(bench: Bench) -> None:

@@ -1,7 +1,8 @@
 // Usage: repeat RECORDING OUTPUT NAME=NUMBER... Makes a large recording by repeating part of a real one's
 // loop.
 //
-// The names are launches, streams, threads, sites, ranks and delay. With ranks, OUTPUT is a folder with a file for
+// The names are launches, streams, threads, sites, nodes, ranks and delay. With nodes, a step is one graph of
+// that many kernels. With ranks, OUTPUT is a folder with a file for
 // each, on hosts whose clocks differ by seconds; a collective ends each step, and rank 1 starts each step `delay`
 // µs late.
 #include <fstream>
@@ -63,6 +64,10 @@ class Repeater {
     Time start = 1s + jitter(10s);
     for (std::int64_t step = 0; launches_ < settings_.at("launches"); ++step) {
       thread_ = 1 + step % settings_.at("threads");
+      if (settings_.at("nodes") > 0) {
+        start = add_graph(start);
+        continue;
+      }
       const Time late = jitter(20us) + (rank_ == 1 ? delay : 0ns);
       for (const auto& launch : step_) add(launch, start + late);
       const Time end = length + delay + jitter(2us);
@@ -90,6 +95,23 @@ class Repeater {
   void add_call(const std::string& name, Span span) {
     writer_.add(
         wire::Call{span.start.count(), span.length().count(), thread_, ++correlation_, writer_.text(name), 0});
+  }
+
+  /// As under CUPTI, the call lasts for most of the graph's run. Gives the step's end.
+  Time add_graph(Time start) {
+    constexpr Time period = 3us, length = 2us;
+    const auto nodes = settings_.at("nodes");
+    const Time returned = start + nodes * length, end = start + (nodes + 1) * period;
+    add_call("cudaGraphLaunch", {start, returned});
+    for (std::int64_t node = 1; node <= nodes; ++node, ++launches_) {
+      const wire::Placement at{(start + node * period).count(), length.count(), 0, 1, 10, correlation_, 0, 1, node};
+      const auto& launch = step_[static_cast<std::size_t>(node) % step_.size()];
+      writer_.add(wire::Kernel{at, writer_.text(launch.kernel_name), 1, 1, 1, launch.shape.threads, 1, 1,
+                               launch.shape.registers, 0, 0});
+      if (writer_.full()) file_ << writer_.close();
+    }
+    add_call("cudaDeviceSynchronize", {returned + 1us, end});
+    return end + 10us;
   }
 
   void add(const Launch& launch, Time start) {
@@ -125,8 +147,8 @@ class Repeater {
 
 int main(int argc, char** argv) try {
   const std::vector<std::string> arguments(argv, argv + argc);
-  Settings settings{{"launches", 10'000}, {"streams", 1}, {"threads", 1},
-                    {"sites", 10},        {"ranks", 1},   {"delay", 0}};
+  Settings settings{{"launches", 10'000}, {"streams", 1}, {"threads", 1}, {"sites", 10},
+                    {"ranks", 1},         {"delay", 0},   {"nodes", 0}};
   for (std::size_t i = 3; i < arguments.size(); ++i) {
     const auto equals = arguments[i].find('=');
     settings.at(arguments[i].substr(0, equals)) = std::stoll(arguments[i].substr(equals + 1));

@@ -63,9 +63,8 @@ Time TracerCost::in_call(Index call, Time busy) const {
   if (is_copy(kind)) return scaled(std::min(busy, longest_usual_call * usual_copy_), copy_share_);
   if (kind != CallKind::graph_launch) return 0ns;
   constexpr Time slowest_launch = 5us;
-  Time untraced = 2 * std::max(usual_launch_, slowest_launch);
-  for (Index node = workloads_.first_operation(call); node != none; node = workloads_.next_operation(node))
-    untraced += untraced_node;
+  const auto nodes = static_cast<std::int64_t>(workloads_.count_operations(call));
+  const Time untraced = 2 * std::max(usual_launch_, slowest_launch) + nodes * untraced_node;
   return std::max<Time>(0ns, busy - untraced);
 }
 

@@ -119,6 +119,7 @@ Workloads::Workloads(const Timeline& timeline, std::optional<Span> window) {
         next != none) {
       if (next_operation_.empty()) next_operation_ = large_table(timeline.operations.size(), none);
       next_operation_[i] = next;
+      ++further_operations_[operation.call];
     }
     sharing.share(device_owner[timeline.device_of(operation.stream)], timeline.process_of(operation));
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <unordered_map>
 #include <vector>
 
 #include "gpudiag/model/timeline.hpp"
@@ -30,6 +31,10 @@ class Workloads {
   Index next_operation(Index operation) const {
     return next_operation_.empty() ? none : next_operation_[operation];
   }
+  std::size_t count_operations(Index call) const {
+    const auto further = further_operations_.find(call);
+    return (first_operation_[call] != none ? 1 : 0) + (further != further_operations_.end() ? further->second : 0);
+  }
 
  private:
   void find_chains(const Timeline& timeline);
@@ -37,7 +42,8 @@ class Workloads {
   std::vector<Workload> workloads_;
   std::vector<Index> chain_of_thread_;
   std::vector<Index> first_operation_;
-  std::vector<Index> next_operation_;  ///< Empty unless a call enqueued several.
+  std::vector<Index> next_operation_;                    ///< Empty unless a call enqueued several.
+  std::unordered_map<Index, Index> further_operations_;  ///< How many follow the first, for each such call.
 };
 
 }  // namespace gpudiag
