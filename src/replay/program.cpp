@@ -1,6 +1,7 @@
 #include "gpudiag/replay/program.hpp"
 
 #include <algorithm>
+#include <limits>
 
 #include "building.hpp"
 #include "gpudiag/analysis/thresholds.hpp"
@@ -93,6 +94,27 @@ void mark_time_slicing(const Timeline& timeline, Program& program) {
   }
 }
 
+/// A priority holds only within one context, and cannot stop a block that has begun.
+void mark_precedence(const Timeline& timeline, Program& program) {
+  const auto priority_of = [&](const Task& task) { return timeline.streams[task.stream].priority.value_or(0); };
+  const auto is_on_the_sms = [](const Task& task) { return task.engine % engines_per_device == sms; };
+  int least_urgent = std::numeric_limits<int>::min();
+  for (const auto& task : program.tasks) {
+    if (is_on_the_sms(task)) least_urgent = std::max(least_urgent, priority_of(task));
+  }
+  const auto is_urgent = [&](const Task& task) { return is_on_the_sms(task) && priority_of(task) < least_urgent; };
+  if (program.time_sliced || std::none_of(program.tasks.begin(), program.tasks.end(), is_urgent)) return;
+  for (auto& task : program.tasks) {
+    const Index kernel = timeline.operations[task.operation].kernel;
+    if (is_urgent(task)) {
+      task.precedence = Precedence::urgent;
+    } else if (kernel != none &&
+               runs_in_waves(timeline.kernels[kernel], timeline.devices[timeline.device_of(task.stream)])) {
+      task.precedence = Precedence::gives_way;
+    }
+  }
+}
+
 }  // namespace
 
 Program build_program(const Timeline& timeline, const Workloads& workloads, const Phase& phase) {
@@ -116,6 +138,7 @@ Program build_program(const Timeline& timeline, const Workloads& workloads, cons
   program.gpu_from = std::max<Time>(
       0ns, timeline.operations[phase.workload->operations[0]].start - phase.span.start - clock_slack);
   mark_time_slicing(timeline, program);
+  mark_precedence(timeline, program);
   add_dependencies(timeline, program);
   add_timing(timeline, phase.span.start, program);
   return program;

@@ -19,15 +19,23 @@ constexpr double full_load = 0.999;
 template <typename T>
 using Earliest = std::priority_queue<T, std::vector<T>, std::greater<>>;
 
-/// Admits tasks in order while it has room. If they then overfill it, all run slower in proportion.
+/// Admits tasks in order, the urgent ones first, while it has room. If they then overfill it, all run slower in
+/// proportion.
 struct Engine {
   double load = 0;
+  double load_that_gives_way = 0;
   double footprint = 0;
   double progress = 0;  ///< Seconds of undisturbed work done by any task that was running all along.
   Time updated{};
   Index version = 0;
   Earliest<std::pair<double, Index>> running;
-  std::deque<Index> waiting;
+  std::deque<Index> waiting, urgent;
+
+  void occupy(const Task& task, double sign) {
+    load += sign * task.occupancy.share;
+    footprint += sign * task.occupancy.footprint;
+    if (task.precedence == Precedence::gives_way) load_that_gives_way += sign * task.occupancy.share;
+  }
 };
 
 class Simulation {
@@ -166,7 +174,8 @@ class Simulation {
       begin(task);
       return end(task);
     }
-    catch_up(engines_[engine]).waiting.push_back(task);
+    auto& queues = catch_up(engines_[engine]);
+    (program_.tasks[task].precedence == Precedence::urgent ? queues.urgent : queues.waiting).push_back(task);
     admit(engine);
   }
 
@@ -175,8 +184,7 @@ class Simulation {
     auto& engine = catch_up(engines_[index]);
     const Index task = engine.running.top().second;
     engine.running.pop();
-    engine.load -= program_.tasks[task].occupancy.share;
-    engine.footprint -= program_.tasks[task].occupancy.footprint;
+    engine.occupy(program_.tasks[task], -1);
     end(task);
     admit(index);
   }
@@ -190,13 +198,16 @@ class Simulation {
 
   void admit(Index index) {
     auto& engine = engines_[index];
-    for (; !engine.waiting.empty() && engine.load < full_load; engine.waiting.pop_front()) {
-      const auto& task = program_.tasks[engine.waiting.front()];
-      engine.load += task.occupancy.share;
-      engine.footprint += task.occupancy.footprint;
-      engine.running.emplace(engine.progress + seconds(task.work), engine.waiting.front());
-      begin(engine.waiting.front());
-    }
+    const auto start_first_of = [&](std::deque<Index>& queue) {
+      const auto& task = program_.tasks[queue.front()];
+      engine.occupy(task, 1);
+      engine.running.emplace(engine.progress + seconds(task.work), queue.front());
+      begin(queue.front());
+      queue.pop_front();
+    };
+    while (!engine.urgent.empty() && engine.load - engine.load_that_gives_way < full_load)
+      start_first_of(engine.urgent);
+    while (!engine.waiting.empty() && engine.load < full_load) start_first_of(engine.waiting);
     ++engine.version;
     if (engine.running.empty()) return;
     const double left = std::max(0.0, engine.running.top().first - engine.progress) * std::max(1.0, engine.load);

@@ -33,6 +33,7 @@ class Recorded(Case):
     def test_a_controller_gets_a_priority_and_keeps_its_sync(self):
         slow, fixed = self.recorded("priority"), self.recorded("priority.fixed")
         self.assertEqual((warnings(slow), warnings(fixed)), (["stream-priority"], []))
+        self.assertLess(fixed["metrics"]["replay_error"], 0.05)
         self.assertEqual([row["loop"] for row in slow["latencies"]], ["control", "work"])
         predicted = slow["findings"][0]["saving_of_s"] - slow["findings"][0]["saving_s"]
         (measured,) = (row["latency_s"] for row in fixed["latencies"] if row["loop"] == "control")

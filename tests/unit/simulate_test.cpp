@@ -59,6 +59,18 @@ TEST(Simulate, GivesTheManualsExampleAndItsSaving) {
   EXPECT_EQ(simulate(paper.program).length, 256us);
 }
 
+TEST(Simulate, StartsAnUrgentKernelBesideOneThatGivesWayAndElseNext) {
+  for (const auto& [first, start] : {std::pair(Precedence::gives_way, 35), {Precedence::in_turn, 115}}) {
+    Paper paper;
+    const Index running = paper.launch(0, 100);
+    paper.launch(0, 100);
+    const Index urgent = paper.launch(0, 10);
+    paper.program.tasks[running].precedence = first;
+    paper.program.tasks[urgent].precedence = Precedence::urgent;
+    EXPECT_EQ(paper.times()[urgent].first, start);
+  }
+}
+
 TEST(Simulate, RunsSmallKernelsSideBySideAndFullOnesInTurn) {
   for (const auto& [share, second] : {std::pair(0.5F, std::pair(25, 125)), {1.0F, {115, 215}}}) {
     Paper paper;

@@ -25,6 +25,9 @@ struct Action {
   Time tail{};  ///< Negative where a staged copy lets the host go early.
 };
 
+/// Where streams differ in priority, an urgent task starts on a full GPU in the room that others give up.
+enum class Precedence : std::uint8_t { in_turn, urgent, gives_way };
+
 /// Work on a GPU, or a marker of no length, such as an event.
 struct Task {
   Index action = none;     ///< None for work that was enqueued before the phase, or by no known call.
@@ -35,6 +38,7 @@ struct Task {
   Time work{};     ///< Its length with the engine to itself.
   Time latency{};  ///< From its submission to its earliest start.
   Span recorded;   ///< For building the model. A replay reads only the start of tasks without an action.
+  Precedence precedence = Precedence::in_turn;
 };
 
 enum class Link : std::uint8_t { stream, barrier, event, hardware_queue, dropped };

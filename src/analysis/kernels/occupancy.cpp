@@ -30,6 +30,11 @@ std::optional<BlockLimits> block_limits_of(const Kernel& kernel, const Device& d
   return limits;
 }
 
+bool runs_in_waves(const Kernel& kernel, const Device& device) {
+  const auto limits = block_limits_of(kernel, device);
+  return limits && kernel.blocks > limits->least() * static_cast<std::uint64_t>(device.sms);
+}
+
 Occupancy occupancy_of(const Kernel& kernel, const Device& device) {
   const auto limits = block_limits_of(kernel, device);
   if (!limits) return {};

@@ -226,10 +226,12 @@ void note_the_method(const Trials& trials, std::vector<std::string>& notes) {
     if (attempt.time && attempt.batch > 0)
       notes.push_back(format("With batches of {} for {}, a step is the time for the same samples.",
                              count_text(attempt.batch), count_text(trials.batch)));
-    if (attempt.outcome == Fate::kept && attempt.whole_run &&
+    const auto& change = attempt.suggestion.change;
+    const bool compiles = change.has(Change::costly) || change.has(Change::fills_a_cache);
+    if (compiles && attempt.outcome == Fate::kept && attempt.whole_run &&
         attempt.first_whole_run > scaled(*attempt.whole_run, much_longer) + 1s)
-      notes.push_back(format("The first run with {} took {}, since its caches were empty.",
-                             attempt.suggestion.change.name, duration_text(*attempt.first_whole_run)));
+      notes.push_back(format("The first run with {} took {}, since its caches were empty.", change.name,
+                             duration_text(*attempt.first_whole_run)));
   }
   for (const auto& attempt : trials.attempts) {
     const auto error = !attempt.failure                      ? attempt.reason

@@ -24,8 +24,7 @@ const Advice advice{
 std::optional<Time> wait_for_room(const Operation& blocker, const Timeline& timeline) {
   const auto& kernel = timeline.kernels[blocker.kernel];
   const auto& gpu = timeline.devices[timeline.device_of(blocker.stream)];
-  const auto limits = block_limits_of(kernel, gpu);
-  if (!limits || kernel.blocks <= limits->least() * static_cast<std::uint64_t>(gpu.sms)) return std::nullopt;
+  if (!runs_in_waves(kernel, gpu)) return std::nullopt;
   return scaled(blocker.length(), gpu.sms / static_cast<double>(kernel.blocks) / 2);
 }
 

@@ -25,6 +25,9 @@ struct BlockLimits {
 /// None where the launch's shape or the GPU's limits are not known.
 std::optional<BlockLimits> block_limits_of(const Kernel& kernel, const Device& device);
 
+/// Whether some blocks wait for others to end, so that room comes free while the kernel runs.
+bool runs_in_waves(const Kernel& kernel, const Device& device);
+
 Occupancy occupancy_of(const Kernel& kernel, const Device& device);
 Occupancy occupancy_of(const Operation& operation, const Timeline& timeline);
 
