@@ -13,7 +13,7 @@ from suite import SOURCES, Suite
 
 SIDE_BY_SIDE = 8
 # Their steps take up to twice as long while many others start, so they run after those, and fewer at a time.
-HOST_LIMITED = {"lightning", "loader_train", "resnet_one", "anomaly", "shapes", "big_optimizer"}
+HOST_LIMITED = {"lightning", "loader_train", "resnet_one", "anomaly", "shapes", "big_optimizer", "recomputed"}
 HOST_LIMITED_SIDE_BY_SIDE = 2
 # Whole programs, which the host limits too. Compiling one would hold up the others for a minute.
 APPS = {"embed_corpus": "compile", "llm_eval": "compile,static-cache"}
@@ -136,8 +136,8 @@ class Try(Suite):
         os.environ.update(TURN=self.turns(), OMP_NUM_THREADS="1", TORCHINDUCTOR_COMPILE_THREADS="4")
         cases = [
             (self.check_endless, "endless"),
-            *((self.check_fix, name, *row) for name, row in FIXED.items()),
             *((self.check_app, name) for name in APPS),
+            *((self.check_fix, name, *row) for name, row in FIXED.items()),
             (self.check_jax, "jax"),
             (self.check_tuned, "tuned_matmuls.forced", "--only", "graph,gc-freeze", "--runs", 9),
             (self.check_corrupt, "corrupt"),

@@ -7,6 +7,7 @@
 #include <random>
 
 #include "../../src/trial/results/arrays.hpp"
+#include "../../src/trial/results/judge.hpp"
 #include "../../src/trial/results/sampled.hpp"
 #include "../../src/trial/results/written.hpp"
 
@@ -52,6 +53,26 @@ TEST(Losses, WithOtherRandomNumbersAgreeWithinTheirNoise) {
     EXPECT_NE(judged(plain, training([&](int step) { return 0.4 + noisy(step); }), {Grade::rounding, true}),
               Verdict::close);
   }
+}
+
+TEST(Losses, ThatDifferByTheDrawsAreNotLaidToALaterChange) {
+  std::mt19937 random(1);
+  const auto run = [&] {
+    ChangedRun made;
+    const auto noisy = [&](int) { return 1 + 0.1 * std::normal_distribution<>()(random); };
+    made.results = training(noisy);
+    auto& epoch = made.results.epochs["0"].emplace_back();
+    while (epoch.means.size() < 200) epoch.means.push_back(noisy(0));
+    epoch.signatures = epoch.means;
+    return made;
+  };
+  std::vector<ChangedRun> without;
+  without.push_back(run());
+  const std::vector changes{find_change("workers"), find_change("pin-memory")};
+  auto with = run();
+  EXPECT_EQ(judge_results(without, with, changes).kind, Verdict::wrong);
+  with.hook.reseeding.insert("workers");
+  EXPECT_EQ(judge_results(without, with, changes).remark, "other random draws");
 }
 
 TEST(Outputs, OfEveryStepCountUnlessRoundingHasTippedAFew) {

@@ -1,3 +1,5 @@
+#include "gpudiag/answer/questions/trial.hpp"
+
 #include <gmock/gmock.h>
 
 #include <cmath>
@@ -226,6 +228,23 @@ TEST(PrintedResults, OfAnyBytesAgreeWithThemselves) {
     std::string text;
     for (auto left = random() % 30; left > 0; --left) text += pieces[random() % pieces.size()];
     EXPECT_FALSE(compare_printed({{text}}, {text}, {}).is_bad()) << text;
+  }
+}
+
+TEST(Changes, HaveASlowFirstRunLaidToTheirCachesOnlyIfTheyCompile) {
+  for (const auto& [name, compiles] : {std::pair("compile", true), {"workers", false}}) {
+    Trials trials;
+    trials.clock = Trials::Clock::steps;
+    trials.baseline = 20ms;
+    Attempt attempt;
+    attempt.suggestion.change = *find_change(name);
+    attempt.outcome = Attempt::Outcome::kept;
+    attempt.time = 10ms;
+    attempt.whole_run = 8s;
+    attempt.first_whole_run = 20s;
+    trials.attempts.push_back(attempt);
+    const auto notes = answer_trial({}, trials).notes;
+    EXPECT_EQ(testing::Value(notes, testing::Contains(testing::HasSubstr("caches were empty"))), compiles) << name;
   }
 }
 

@@ -45,7 +45,7 @@ std::optional<SlowGroup> only_timed(const Analysis& analysis, const std::vector<
 Table slow_steps_table(const Analysis& analysis, const std::vector<SlowGroup>& groups, Time usual, bool shown) {
   const Time zero = analysis.timeline.started.value_or(analysis.main_spans().front().start);
   Table table{"slow_steps",
-              {format("slow steps, beside a median of {}", duration_text(usual)), "count", "worst", "lost"},
+              {format("slow steps, beside a median of {}", duration_text(usual)), "count", "worst", "lost", ""},
               {},
               {},
               shown ? 4U : 0U};
@@ -59,8 +59,8 @@ Table slow_steps_table(const Analysis& analysis, const std::vector<SlowGroup>& g
                                                {"median_s", usual}});
     const bool has_line = !group.sites.empty() && group.sites[0].line != 0;
     if (has_line) row.insert(row.end(), {{"file", group.sites[0].file}, {"line", group.sites[0].line}});
-    table.cells.push_back({group.phrase + (has_line ? "  " + place_label(group.sites[0]) : ""),
-                           count_text(group.count), duration_text(group.worst.latency), duration_text(group.lost)});
+    table.cells.push_back({group.phrase, count_text(group.count), duration_text(group.worst.latency),
+                           duration_text(group.lost), has_line ? place_label(group.sites[0]) : ""});
   }
   return table;
 }

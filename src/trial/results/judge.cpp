@@ -90,15 +90,18 @@ Agreement judge_results(const std::vector<ChangedRun>& without, const ChangedRun
   if (all.remark.empty()) all.remark = written.remark;
 
   const auto& change = *changes.back();
+  // What differs then is owed to the draws, also under a later change that alters none.
+  const bool draws_alike = leeway.other_random && batches.kind == Agreement::Kind::close;
+  const Agreement by_the_draws{Agreement::Kind::close, std::nullopt, "other random draws"};
   if (change.has(Change::alters_samples) && leeway.other_random) {
-    if (batches.kind == Agreement::Kind::close) return {batches.kind, std::nullopt, "other random draws"};
+    if (draws_alike) return by_the_draws;
     return {Agreement::Kind::not_checked, std::nullopt,
             batches.remark.empty() ? "its samples could not be read" : batches.remark};
   }
   if (sampled.kind == Agreement::Kind::not_checked &&
       (change.has(Change::alters_the_model) || !sampled.remark.empty()))
     return {sampled.kind, std::nullopt, sampled.remark.empty() ? "the model gave no tensor" : sampled.remark};
-  return all;
+  return draws_alike && all.kind == Agreement::Kind::close && all.remark.empty() ? by_the_draws : all;
 }
 
 std::optional<double> scatter_of(const std::vector<ChangedRun>& runs) {
