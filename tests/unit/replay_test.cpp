@@ -94,6 +94,17 @@ TEST(CaptureIncomplete, FiresOnLaunchesWithoutKernels) {
   EXPECT_FALSE(report.complete);
 }
 
+TEST(CaptureIncomplete, CountsAWindowsLaunchesFromItsFirstKernelOn) {
+  for (const bool began_with_a_kernel : {false, true}) {
+    TimelineBuilder run;
+    run.evidence().capture.own_tracer = run.evidence().capture.windowed = true;
+    if (began_with_a_kernel) run.kernel(1, 10us);
+    run.repeat(10, [&] { run.copy(1, Work::upload, 64, false).call("cudaLaunchKernel"); });
+    run.repeat(20, [&] { run.kernel(1, 10us); });
+    EXPECT_EQ(run.report().complete, !began_with_a_kernel);
+  }
+}
+
 TEST(CaptureIncomplete, IgnoresLaunchesDuringStreamCapture) {
   TimelineBuilder run;
   run.call("cudaStreamBeginCapture").repeat(10, [&] { run.call("cudaLaunchKernel"); }).call("cudaStreamEndCapture");

@@ -29,7 +29,9 @@ Launches reconcile(const Analysis& analysis) {
     if (analysis.workloads.first_operation(i) == none) continue;
     const auto& call = timeline.calls[i];
     auto& span = recorded[timeline.process_of(call)];
-    span = {std::min(span.start, call.start), std::max(span.end, call.start)};
+    // After a late start, CUPTI can record copies for many milliseconds before it records kernels.
+    if (!capture.own_tracer || is_launch(call.kind)) span.start = std::min(span.start, call.start);
+    span.end = std::max(span.end, call.start);
   }
   Launches launches;
   for (Index i = 0; i < rows(timeline.calls); ++i) {
