@@ -95,12 +95,13 @@ def scaling(bench: Bench) -> None:
     for name, base in bases.items():
         usual = {"launches": 10_000 if name == "ranks" else 500_000}
         question = "skew" if name == "ranks" else "analyze"
+        most = 2 if name == "nodes" else 12
         commands: dict[str, Command] = {
             str(size): [bench.gpudiag, question, recording(bench, **{**usual, name: size})]
             for size in (base, 10 * base)
         }
         for what, figures in zip(("time", "memory"), compare(bench, f"Ten times the {name}", commands)[:2]):
-            bench.target(f"times the {what}", figures[str(10 * base)] / figures[str(base)], 2 if name == "nodes" else 12)
+            bench.target(f"times the {what}", figures[str(10 * base)] / figures[str(base)], most)
 
 
 def ranks(bench: Bench) -> None:
