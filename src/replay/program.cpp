@@ -23,6 +23,8 @@ Index engine_of(const Operation& operation, const Timeline& timeline) {
   return timeline.device_of(operation.stream) * engines_per_device + engine;
 }
 
+bool is_on_the_sms(const Task& task) { return task.engine % engines_per_device == sms; }
+
 Task task_of(Index first, const Timeline& timeline) {
   const auto& operation = timeline.operations[first];
   return {none, first, operation.stream, engine_of(operation, timeline), occupancy_of(operation, timeline),
@@ -79,8 +81,7 @@ void mark_time_slicing(const Timeline& timeline, Program& program) {
   }
   std::map<Index, std::map<Index, Time>> use;
   for (const auto& task : program.tasks) {
-    if (task.engine % engines_per_device == 0)
-      use[task.engine][timeline.streams[task.stream].context] += task.recorded.length();
+    if (is_on_the_sms(task)) use[task.engine][timeline.streams[task.stream].context] += task.recorded.length();
   }
   for (const auto& [engine, contexts] : use) {
     const auto active = [&](const auto& context) {
@@ -97,7 +98,6 @@ void mark_time_slicing(const Timeline& timeline, Program& program) {
 /// A priority holds only within one context, and cannot stop a block that has begun.
 void mark_precedence(const Timeline& timeline, Program& program) {
   const auto priority_of = [&](const Task& task) { return timeline.streams[task.stream].priority.value_or(0); };
-  const auto is_on_the_sms = [](const Task& task) { return task.engine % engines_per_device == sms; };
   int least_urgent = std::numeric_limits<int>::min();
   for (const auto& task : program.tasks) {
     if (is_on_the_sms(task)) least_urgent = std::max(least_urgent, priority_of(task));
