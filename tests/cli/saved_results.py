@@ -68,7 +68,8 @@ save(
 )
 planes = torch.randn(2, 3, 4, 5)
 last = planes.contiguous(memory_format=torch.channels_last)
-save("views", [planes, planes[0]], laid_out=[last, last[0]])
+doubled = last * 2
+save("views", [planes, planes[0]], laid_out=[last, last[0]], spoiled=[doubled, doubled[0]])
 
 
 class Sized:

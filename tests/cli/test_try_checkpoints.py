@@ -23,6 +23,7 @@ CASES = {
         "f1": "0.300000 for 0.800000 in out.pt",
         "correct": "160 for 360 in out.pt",
     },
+    "views": {"spoiled": "out.pt differs"},
     "rare": {"other": "160 for 360 in out.pt"},
     "list": {"rounded": None, "other": "out.pt differs"},
     "model": {"laid_out": None, "spoiled": "out.pt differs"},

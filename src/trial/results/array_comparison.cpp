@@ -26,7 +26,7 @@ std::optional<double> distance_between(const Arrays& before, const Arrays& after
       return std::nullopt;
     const auto& theirs = found->second;
     if (theirs.not_finite > ours.not_finite) return INFINITY;
-    if (!can_be_aligned(ours, theirs)) continue;
+    const bool is_aligned = can_be_aligned(ours, theirs);
     const bool may_differ = leeway.rounds || leeway.other_random;
     // One row that was never filled hardly moves the length of a large array.
     constexpr std::uint64_t shortest_row = 16;
@@ -35,12 +35,13 @@ std::optional<double> distance_between(const Arrays& before, const Arrays& after
     if (has_a_hole && !may_differ && !trains) largest = 1;
     if (ours.whole) {
       // A checkpoint's integers are the state of its generators, and its counts.
-      const double share = may_differ && trains ? 0 : ours.distance_to(theirs);
+      const double share = !is_aligned || (may_differ && trains) ? 0 : ours.distance_to(theirs);
       largest = std::max(largest, share > 0 && !may_differ ? 1 : share);
-    } else if (trains) {
-      // Other random numbers, or an optimizer's state after other rounding, leave only their lengths to compare.
+    } else if (trains || !is_aligned) {
+      // An unknown order, other random numbers, or an optimizer's state after other rounding, leave only their
+      // lengths to compare.
       const double lengths_apart = std::sqrt(ours.squares) - std::sqrt(theirs.squares);
-      const bool by_length = leeway.other_random || (before.plain && may_differ);
+      const bool by_length = !is_aligned || leeway.other_random || (before.plain && may_differ);
       squares_apart += by_length ? lengths_apart * lengths_apart : ours.squares_apart(theirs);
       squares_before += ours.squares;
       squares_after += theirs.squares;
